@@ -1,0 +1,92 @@
+"""The Comprint paper's experiment: three training recipes on the two-halves test, drawn as its Figures 1 and 2.
+
+    python benchmarks/halves.py TRAINING_PHOTOS TEST_PHOTOS [--out runs/halves]
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from pyforensics import _core
+from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
+from pyforensics.evaluation.halves import grey_square, halves_mcc, two_halves
+from pyforensics.methods.comprint import Comprint
+from pyforensics.methods.scene import Scene
+from pyforensics.training.comprint import RECIPES, ComprintTask
+from pyforensics.training.export import export
+from pyforensics.training.loop import train
+from pyforensics.training.photos import PhotoPool, texture
+
+MODELS = ("high-qf", "wide-qf", "high-qf-rec")
+QUALITIES = range(20, 95, 5)
+AGAIN = (None, 100, 95, 90, 80, 70, 60, 50)
+
+
+def trained(photos: PhotoPool, held_out: PhotoPool, out: Path) -> dict[str, Comprint]:
+    methods = {}
+    for name in MODELS:
+        task = ComprintTask(replace(RECIPES[name], validation_images=40), photos, held_out, 0, "auto")
+        bundle = export(train(task, out / name), out / name / "model")
+        methods[name] = Comprint(OnnxRuntimeCpu(bundle, _core.cpu_backend()), bundle.settings)
+    return methods
+
+
+def measure(methods: dict[str, Comprint], greys: list[np.ndarray]) -> np.ndarray:
+    """Mean best MCC, as (model, recompression, quality pair)."""
+    scores = np.zeros((len(methods), len(AGAIN), len(QUALITIES)))
+    cases = list(itertools.product(greys, enumerate(AGAIN), enumerate(QUALITIES)))
+    for grey, (row, again), (column, quality) in tqdm(cases, disable=None):
+        scene = Scene(_core.cpu_backend(), two_halves(grey, quality, again))
+        for index, method in enumerate(methods.values()):
+            finding = method.find(scene)
+            scores[index, row, column] += halves_mcc(finding.map, finding.assessed) / len(greys)
+    return scores
+
+
+def draw(panels: dict[str, dict[str, np.ndarray]], path: Path) -> None:
+    figure = Figure(figsize=(6 * len(panels), 3.8), layout="constrained")
+    for axes, (title, lines) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
+        for label, values in lines.items():
+            axes.plot([f"{quality}/{quality + 10}" for quality in QUALITIES], values, marker=".", label=label)
+        axes.set(title=title, xlabel="JPEG quality, left/right", ylabel="mean best MCC", ylim=(0, 1.02))
+        axes.tick_params(axis="x", rotation=60)
+        axes.legend(fontsize="small", ncols=2, loc="lower left")
+    figure.savefig(path, dpi=90)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("training_photos", type=Path)
+    parser.add_argument("test_photos", type=Path)
+    parser.add_argument("--out", type=Path, default=Path("runs/halves"))
+    parser.add_argument("--cache", type=Path, default=Path("runs/cache"), help="for decoded photos")
+    parser.add_argument("--images", type=int, default=10, help="test photos (the paper has 50)")
+    args = parser.parse_args()
+
+    photos, held_out = (PhotoPool.from_folder(folder, args.cache) for folder in (args.training_photos, args.test_photos))
+    order = np.random.default_rng(0).permutation(len(held_out)).tolist()
+    candidates = (grey_square(held_out.view(index, "scene")) for index in order)
+    greys = list(itertools.islice((grey for grey in candidates if texture(grey) >= 2), args.images))
+    scores = dict(zip(MODELS, measure(trained(photos, held_out, args.out), greys), strict=True))
+
+    labels = ["lossless" if again is None else f"again at {again}" for again in AGAIN]
+    by_label = {name: dict(zip(labels, rows, strict=True)) for name, rows in scores.items()}
+    draw({"Saved losslessly": {name: rows[0] for name, rows in scores.items()}}, args.out / "figure1.png")
+    draw({name: by_label[name] for name in ("high-qf", "high-qf-rec")}, args.out / "figure2.png")
+    table = {name: {label: row.round(3).tolist() for label, row in rows.items()} for name, rows in by_label.items()}
+    (args.out / "halves.json").write_text(json.dumps({"images": len(greys), "qualities": list(QUALITIES), "mcc": table}))
+    print("mean over the quality pairs", *labels, sep=" | ")
+    for name, rows in scores.items():
+        print(name, *(f"{row.mean():.3f}" for row in rows), sep=" | ")
+
+
+if __name__ == "__main__":
+    main()

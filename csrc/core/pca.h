@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "core/backend.h"
+
+namespace pyforensics {
+
+struct Eigensystem {
+  std::vector<double> values;   // ascending
+  std::vector<double> vectors;  // one a column
+};
+using EigenSolver = std::function<Eigensystem(const std::vector<double>& symmetric, int dims)>;
+
+struct Spread {
+  std::vector<double> mean, covariance;
+};
+
+Spread spread(Backend& backend, Rows rows);
+
+// Writes (axes.size() / dims, rows.count): each row less `centre`, along each axis.
+void project(Backend& backend, Rows rows, const std::vector<double>& centre, const std::vector<double>& axes,
+             float* out);
+
+// Writes (dims, rows.count): the rows along the leading principal axes of rows[fit_on], scaled to unit variance.
+// An axis without variance gives zeros. Returns each axis's standard deviation.
+std::vector<double> whiten(Backend& backend, const EigenSolver& solve, Rows rows, const std::vector<int32_t>& fit_on,
+                           int dims, float* out);
+
+}  // namespace pyforensics

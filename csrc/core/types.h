@@ -1,0 +1,116 @@
+// Plain descriptions of the work that primitives do. Pointers are in the back end's memory.
+// No functions here: this header is also compiled for each instruction set.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace pyforensics {
+
+constexpr int kPatch = 128;
+constexpr int kHalfSpectrum = kPatch / 2 + 1;
+constexpr float kPowerFloor = 0.01f;
+
+constexpr int kBlock = 8;
+constexpr int kBlockPixels = kBlock * kBlock;
+constexpr int kCombCoefficients = 16;  // the lowest in zigzag order, DC included
+constexpr int kCombSteps = 24;         // quantisation steps 1 to 24
+constexpr int kCombs = kCombSteps * kCombCoefficients;
+constexpr int kBlockFeatures = kCombs + kBlockPixels;
+constexpr int kRunBins = 256;  // runs of four pixels, four levels each
+
+constexpr int kPlaneStatistics = 13;
+constexpr int kCellStatistics = 5 + 2 * kPlaneStatistics;
+
+constexpr int kMostDims = 1024;
+constexpr int kMostMixtureDims = 32;
+constexpr int kDigitBits = 11;
+constexpr int kDigits = 1 << kDigitBits;
+
+struct Image {  // RGB, rows packed
+  const uint8_t* pixels;
+  int height, width;
+};
+
+struct Position {
+  int32_t top, left;
+};
+
+enum class PatchInput { kRealPart, kLogPower, kPixels };
+enum class BlockInput { kDct, kPixels };
+
+struct BlockRange {
+  int top, left, rows, columns;  // the first block's corner in pixels; the size in blocks
+};
+
+struct BlockOutput {
+  float* features;    // (rows, columns, kBlockFeatures or kBlockPixels)
+  float* usable;      // (rows, columns): 1 where a block can carry a trace, else 0
+  float* agreement;   // (rows, columns): how well it fits `comb`
+  const float* comb;  // (2, kCombs): each comb's strength over the image, then its weight
+};
+
+struct Field {  // (rows, columns, channels) with a weight for each position
+  const float* values;
+  const float* weights;
+  int rows, columns, channels;
+};
+
+struct Axis {  // window i covers [first + i * stride, first + i * stride + size), clipped to the field
+  int first, size, stride, count;
+};
+
+struct Windows {
+  Axis down, across;
+};
+
+struct Levels {  // four levels, split at centre - step, centre and centre + step
+  float centre, step;
+};
+
+struct Rows {  // (count, dims)
+  const float* data;
+  int count, dims;
+};
+
+struct Points {  // (dims, count): a coordinate of neighbouring points is contiguous
+  const float* data;
+  int count, dims;
+};
+
+struct DigitQuery {  // counts bits [shift, shift + kDigitBits) of the values whose higher bits equal `prefix`
+  uint32_t prefix;
+  int shift;
+};
+
+// log p(x) = offset - |whitener (x - mean)|^2 / 2, the prior included. A zero whitener gives a uniform.
+struct Component {
+  float offset;
+  float mean[kMostMixtureDims];
+  float whitener[kMostMixtureDims][kMostMixtureDims];  // lower triangle
+};
+
+struct Mixture {
+  Component parts[2];
+};
+
+struct MixtureSums {  // weighted by the first component's posterior
+  double log_likelihood, weight;
+  double first[kMostMixtureDims];
+  double second[kMostMixtureDims][kMostMixtureDims];  // lower triangle
+};
+
+struct Sampling {  // output i reads the source at first + i * step, clamped
+  double first, step;
+  int count;
+};
+
+struct Resampling {
+  const float* values;
+  int rows, columns;
+  Sampling down, across;
+  float* out;     // either the values,
+  uint8_t* over;  // or whether each is over 0.5
+};
+
+}  // namespace pyforensics

@@ -1,0 +1,155 @@
+// Cuts each primitive into pieces whose size does not depend on the thread count, and hands them to the kernels.
+#include "cpu/cpu_backend.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/kernels.h"
+#include "cpu/thread_pool.h"
+
+namespace pyforensics {
+namespace {
+
+std::vector<const Kernels*> supported_kernels() {
+  std::vector<const Kernels*> supported;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512vl")) {
+    supported.push_back(&avx512::kKernels);
+  }
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) supported.push_back(&avx2::kKernels);
+#endif
+  supported.push_back(&baseline::kKernels);
+  return supported;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, const Kernels& kernels) : threads_(threads), kernels_(kernels) {}
+
+  std::string name() const override { return kernels_.name; }
+  bool on_host() const override { return true; }
+  std::shared_ptr<void> allocate(size_t bytes) override {
+    return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
+  }
+  void upload(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
+  void download(void* to, const void* from, size_t bytes) override { copy(to, from, bytes); }
+  void copy(void* to, const void* from, size_t bytes) override {
+    if (bytes) std::memcpy(to, from, bytes);
+  }
+
+  void patch_inputs(Image image, const std::vector<Position>& patches, PatchInput input, float* out) override {
+    const size_t size = 3 * kPatch * (input == PatchInput::kPixels ? kPatch : kHalfSpectrum);
+    each(int(patches.size()), [&](int i) { kernels_.patch_input(image, patches[i], input, out + i * size); });
+  }
+
+  void block_inputs(Image image, BlockRange range, BlockInput input, BlockOutput out) override {
+    each(range.rows, [&](int row) { kernels_.block_row(image, range, row, input, out); });
+  }
+
+  std::vector<float> comb_sums(Image image, const std::vector<Position>& sites) override {
+    std::vector<float> sums(kBlockPixels * 2 * kCombs);
+    each(kBlockPixels, [&](int phase) {
+      kernels_.comb_sums(image, sites.data(), int(sites.size()), {phase / kBlock, phase % kBlock},
+                         &sums[phase * 2 * kCombs]);
+    });
+    return sums;
+  }
+
+  void cell_statistics(Image image, int cell, float* out) override {
+    each(ceil_div(image.height, cell), [&](int row) { kernels_.cell_row(image, cell, row, out); });
+  }
+
+  void window_means(Field field, Windows windows, bool root, float* means, float* weights) override {
+    each(windows.down.count, [&](int row) { kernels_.window_row(field, windows, row, root, means, weights); });
+  }
+
+  void cooccurrences(Field blocks, Levels levels, Windows windows, float* histograms, float* weights) override {
+    each(windows.down.count, [&](int row) { kernels_.cooccurrence_row(blocks, levels, windows, row, histograms, weights); });
+  }
+
+  void resample(Resampling job) override {
+    constexpr int kRows = 256;
+    each(ceil_div(job.down.count, kRows),
+         [&](int band) { kernels_.resample_rows(job, band * kRows, std::min((band + 1) * kRows, job.down.count)); });
+  }
+
+  void gather(Rows rows, const std::vector<int32_t>& indices, float* out) override {
+    for (const int32_t index : indices) out = std::copy_n(rows.data + size_t(index) * rows.dims, rows.dims, out);
+  }
+
+  void normalise(Rows rows, float* out) override { kernels_.normalise_rows(rows, out); }
+
+  std::vector<double> moments(Rows rows) override {
+    const int dims = rows.dims, stride = ceil_div(dims, 16) * 16;
+    const int pieces = std::min(ceil_div(rows.count, 512), 16), length = ceil_div(rows.count, pieces);
+    const size_t size = size_t(dims + 1) * stride;
+    std::vector<float> partial(pieces * size);
+    each(pieces, [&](int i) {
+      kernels_.add_moments(rows, i * length, std::min((i + 1) * length, rows.count), &partial[i * size], stride);
+    });
+    std::vector<double> sums(size_t(dims + 1) * dims);
+    for (int i = 0; i <= dims; ++i) {
+      for (int j = 0; j <= std::min(i, dims - 1); ++j) {
+        for (int piece = 0; piece < pieces; ++piece) sums[i * dims + j] += partial[piece * size + i * stride + j];
+        if (i < dims) sums[j * dims + i] = sums[i * dims + j];
+      }
+    }
+    return sums;
+  }
+
+  void project(Rows rows, const float* centre, Rows axes, float* out) override {
+    each(ceil_div(rows.count, kPointsAPiece), [&](int i) { kernels_.project(rows, i * kPointsAPiece, centre, axes, out); });
+  }
+
+  std::vector<uint64_t> distance_digits(Points points, DigitQuery query) override {
+    const int pieces = ceil_div(points.count, kPointsAPiece);
+    std::vector<uint32_t> partial(size_t(pieces) * kDigits);
+    each(pieces, [&](int i) {  // the last points have the most pairs, so they go first
+      kernels_.distance_digits(points, (pieces - 1 - i) * kPointsAPiece, query, &partial[i * kDigits]);
+    });
+    std::vector<uint64_t> counts(kDigits);
+    for (int piece = 0; piece < pieces; ++piece) {
+      for (int digit = 0; digit < kDigits; ++digit) counts[digit] += partial[piece * kDigits + digit];
+    }
+    return counts;
+  }
+
+  void ball_means(Points queries, Points points, float squared_radius, float* moved, float* counts) override {
+    each(ceil_div(queries.count, kPointsAPiece),
+         [&](int i) { kernels_.ball_means(queries, i * kPointsAPiece, points, squared_radius, moved, counts); });
+  }
+
+  std::vector<MixtureSums> mixture_sums(Points points, const std::vector<Mixture>& mixtures) override {
+    std::vector<MixtureSums> sums(mixtures.size());
+    each(int(mixtures.size()), [&](int i) { kernels_.mixture_sums(points, mixtures[i], sums[i]); });
+    return sums;
+  }
+
+  void log_densities(Points points, const Mixture& mixture, float* out) override {
+    kernels_.log_densities(points, mixture, out);
+  }
+
+ private:
+  void each(int count, const std::function<void(int)>& task) const { parallel_for(threads_, count, task); }
+
+  const int threads_;
+  const Kernels& kernels_;
+};
+
+}  // namespace
+
+std::vector<std::string> cpu_kernel_names() {
+  std::vector<std::string> names;
+  for (const Kernels* kernels : supported_kernels()) names.push_back(kernels->name);
+  return names;
+}
+
+std::shared_ptr<Backend> make_cpu_backend(int threads, const std::string& name) {
+  for (const Kernels* kernels : supported_kernels()) {
+    if (name.empty() || name == kernels->name) return std::make_shared<CpuBackend>(threads, *kernels);
+  }
+  throw DeviceError("this processor does not run the '" + name + "' kernels");
+}
+
+}  // namespace pyforensics

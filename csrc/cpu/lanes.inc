@@ -1,0 +1,145 @@
+// The widest vector that this instruction set has, through GCC's and Clang's vector extensions.
+
+#define PF_INLINE inline __attribute__((always_inline))
+#define PF_TABLE constexpr
+#define PF_UNROLL _Pragma("GCC unroll 16")
+
+#if defined(PF_TARGET_avx512)
+constexpr int kLanes = 16;
+constexpr const char* kTargetName = "avx512";
+#elif defined(PF_TARGET_avx2)
+constexpr int kLanes = 8;
+constexpr const char* kTargetName = "avx2";
+#elif defined(__ARM_NEON)
+constexpr int kLanes = 4;
+constexpr const char* kTargetName = "neon";
+#else
+constexpr int kLanes = 4;
+constexpr const char* kTargetName = "baseline";
+#endif
+
+using V = float __attribute__((vector_size(4 * kLanes)));
+using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+
+PF_INLINE int least(int a, int b) { return a < b ? a : b; }
+
+PF_INLINE V splat(float value) { return value - V{}; }
+PF_INLINE V vabs(V x) { return V(Ints(x) & 0x7fffffff); }
+PF_INLINE V to_floats(Ints x) { return __builtin_convertvector(x, V); }
+PF_INLINE V vround(V x) { return (x + 12582912.f) - 12582912.f; }  // for |x| < 2^22
+
+// GCC makes a compare and a blend of the portable form when an operand is constant, at three times the cost.
+#if defined(PF_TARGET_avx2)
+PF_INLINE V vmin(V a, V b) { return __builtin_ia32_minps256(a, b); }
+PF_INLINE V vmax(V a, V b) { return __builtin_ia32_maxps256(a, b); }
+#else
+PF_INLINE V vmin(V a, V b) { return a < b ? a : b; }
+PF_INLINE V vmax(V a, V b) { return a > b ? a : b; }
+#endif
+
+PF_INLINE V vsqrt(V x) {
+  for (int lane = 0; lane < kLanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+}
+
+// For positive x, to 1e-6.
+PF_INLINE V vlog(V x) {
+  const Ints exponent = (Ints(x) - 0x3f3504f3) >> 23;  // leaves a mantissa between 1/sqrt(2) and sqrt(2)
+  const V mantissa = V(Ints(x) - exponent * (1 << 23));
+  const V s = (mantissa - 1.f) / (mantissa + 1.f), s2 = s * s;
+  return to_floats(exponent) * 0.69314718f + s * (2.f + s2 * (2.f / 3 + s2 * (2.f / 5 + s2 * (2.f / 7))));
+}
+
+// For x in [-80, 80], to a relative 1e-6.
+PF_INLINE V vexp(V x) {
+  const V twos = vround(x * 1.44269504f), r = x - twos * 0.69314718f;
+  const V series = 1.f + r * (1.f + r * (1.f / 2 + r * (1.f / 6 + r * (1.f / 24 + r * (1.f / 120 + r * (1.f / 720))))));
+  return series * V((__builtin_convertvector(twos, Ints) + 127) << 23);
+}
+
+PF_INLINE V load(const float* from) {
+  V x;
+  __builtin_memcpy(&x, from, sizeof x);
+  return x;
+}
+
+PF_INLINE void store(float* to, V x) { __builtin_memcpy(to, &x, sizeof x); }
+
+// At most `available` values; missing lanes are 0.
+PF_INLINE V load(const float* from, int available) {
+  if (available >= kLanes) [[likely]] {
+    return load(from);
+  }
+  V x{};
+  for (int lane = 0; lane < available; ++lane) x[lane] = from[lane];
+  return x;
+}
+
+PF_INLINE void store(float* to, V x, int available) {
+  if (available >= kLanes) [[likely]] {
+    return store(to, x);
+  }
+  for (int lane = 0; lane < available; ++lane) to[lane] = x[lane];
+}
+
+PF_INLINE V lanes_below(int count) {
+  V index;
+  for (int lane = 0; lane < kLanes; ++lane) index[lane] = float(lane);
+  return index < float(count) ? splat(1) : splat(0);
+}
+
+PF_INLINE float total(V x) {
+  float sum = 0;
+  for (int lane = 0; lane < kLanes; ++lane) sum += x[lane];
+  return sum;
+}
+
+PF_INLINE bool any(Ints flags) {
+  uint64_t words[kLanes / 2], merged = 0;
+  __builtin_memcpy(words, &flags, sizeof flags);
+  for (const uint64_t word : words) merged |= word;
+  return merged != 0;
+}
+
+template <int... kIndices>
+PF_INLINE V shuffle(V a, V b) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, kIndices...);
+#else
+  return __builtin_shuffle(a, b, Ints{kIndices...});
+#endif
+}
+
+template <int kSize, int... kLane>
+PF_INLINE void swap_corners(V* rows, std::integer_sequence<int, kLane...> lanes) {
+  PF_UNROLL
+  for (int row = 0; row < kLanes; ++row) {
+    if (row & kSize) continue;
+    const V a = rows[row], b = rows[row + kSize];
+    rows[row] = shuffle<(kLane & kSize ? kLanes + kLane - kSize : kLane)...>(a, b);
+    rows[row + kSize] = shuffle<(kLane & kSize ? kLanes + kLane : kLane + kSize)...>(a, b);
+  }
+  if constexpr (kSize > 1) swap_corners<kSize / 2>(rows, lanes);
+}
+
+PF_INLINE void transpose(V* rows) { swap_corners<kLanes / 2>(rows, std::make_integer_sequence<int, kLanes>{}); }
+
+// Copies a run of RGB pixels into one word each, `stride` words apart.
+PF_INLINE void spread_pixels(const uint8_t* rgb, int count, int32_t* words, int stride) {
+  PF_UNROLL
+  for (int i = 0; i + 1 < count; ++i) __builtin_memcpy(words + i * stride, rgb + 3 * i, 4);
+  const uint8_t* last = rgb + 3 * (count - 1);  // a fourth byte could lie past the image
+  words[(count - 1) * stride] = last[0] | last[1] << 8 | last[2] << 16;
+}
+
+struct Rgb {
+  V red, green, blue;
+};
+
+PF_INLINE Rgb unpack(const int32_t* words) {
+  Ints x;
+  __builtin_memcpy(&x, words, sizeof x);
+  return {to_floats(x & 255), to_floats(x >> 8 & 255), to_floats(x >> 16 & 255)};
+}
+
+PF_INLINE const uint8_t* pixel_at(Image image, int y, int x) { return image.pixels + (size_t(y) * image.width + x) * 3; }

@@ -1,0 +1,106 @@
+// One GPU's stream and memory pool. Every CUDA call goes through `check`.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <atomic>
+
+#include "core/backend.h"
+
+namespace pyforensics::gpu {
+
+inline void check(cudaError_t status, const char* doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // clears it: after running out of memory, the next call can succeed
+  throw DeviceError(std::string("CUDA failed to ") + doing + ": " + cudaGetErrorString(status));
+}
+
+// Makes a GPU current for one call, and gives the caller's choice back.
+class Current {
+ public:
+  explicit Current(int index) : index_(index) {
+    check(cudaGetDevice(&before_), "name the current GPU");
+    if (before_ != index_) check(cudaSetDevice(index_), "select the GPU");
+  }
+  ~Current() {
+    if (before_ != index_) cudaSetDevice(before_);
+  }
+
+ private:
+  int index_, before_ = 0;
+};
+
+class Stream : public std::enable_shared_from_this<Stream> {
+ public:
+  Stream(int index, size_t memory_limit) : index_(index), limit_(memory_limit) {
+    int count = 0;
+    if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+      cudaGetLastError();
+      throw DeviceError(std::string("no usable NVIDIA GPU and driver (") + cudaGetErrorString(status) + ")");
+    }
+    if (index < 0 || index >= count) throw DeviceError("there is no GPU number " + std::to_string(index));
+    const Current current(index_);
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, index), "describe the GPU");
+    name = properties.name;
+    if (properties.major * 10 + properties.minor < 75) throw DeviceError(name + " is older than compute capability 7.5");
+
+    cudaMemPoolProps pool{};
+    pool.allocType = cudaMemAllocationTypePinned;
+    pool.location.type = cudaMemLocationTypeDevice;
+    pool.location.id = index;
+    check(cudaMemPoolCreate(&pool_, &pool), "create a memory pool");
+    uint64_t kept = uint64_t(1) << 30;  // by default a pool gives its memory back at every synchronisation
+    check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept), "set up the memory pool");
+    check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), "create a stream");
+  }
+
+  // Here and when freeing, a failure has no one to go to: it is the driver shutting down, or it recurs at the next call.
+  ~Stream() {
+    cudaStreamSynchronize(handle);
+    cudaStreamDestroy(handle);
+    cudaMemPoolDestroy(pool_);
+  }
+
+  // Freeing is ordered on the stream, so memory may be dropped while a kernel that uses it is still queued.
+  std::shared_ptr<void> allocate(size_t bytes) {
+    const Current current(index_);
+    void* memory = nullptr;
+    const bool allowed = (held_ += bytes) <= limit_ || !limit_;
+    const cudaError_t status = allowed ? cudaMallocFromPoolAsync(&memory, bytes ? bytes : 1, pool_, handle) : cudaErrorMemoryAllocation;
+    if (status != cudaSuccess) held_ -= bytes;
+    check(status, "allocate memory");
+    return {memory, [self = shared_from_this(), bytes](void* freed) {
+              cudaFreeAsync(freed, self->handle);
+              self->held_ -= bytes;
+            }};
+  }
+
+  void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+    const Current current(index_);
+    check(cudaMemcpyAsync(to, from, bytes, kind, handle), "copy");
+    if (kind == cudaMemcpyDeviceToHost) check(cudaStreamSynchronize(handle), "finish its work");
+  }
+
+  template <typename... Parameters, typename... Arguments>
+  void launch(void (*kernel)(Parameters...), size_t blocks, int threads, Arguments... arguments) {
+    if (blocks > 0x7fffffff) throw DeviceError("the work is too large for one CUDA launch");
+    const Current current(index_);
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(unsigned(blocks));
+    config.blockDim = dim3(threads);
+    config.stream = handle;
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+  }
+
+  std::string name;
+  cudaStream_t handle = nullptr;
+
+ private:
+  const int index_;
+  const size_t limit_;
+  std::atomic<size_t> held_ = 0;
+  cudaMemPool_t pool_ = nullptr;
+};
+
+}  // namespace pyforensics::gpu

@@ -1,0 +1,89 @@
+#include "python/arrays.h"
+
+namespace pyforensics {
+namespace {
+
+using Pixels = View<const uint8_t>;
+
+Pixels pixels_of(Self backend, const py::object& image) {
+  return on_backend<uint8_t>(*backend, image, {kAny, kAny, 3}, "the image");
+}
+
+Image image_of(const Pixels& pixels) { return {pixels.data, pixels.side(0), pixels.side(1)}; }
+
+void require_inside(Image image, int64_t top, int64_t left, int64_t height, int64_t width) {
+  if (top < 0 || left < 0 || top + height > image.height || left + width > image.width) {
+    throw py::value_error("an area lies outside the image");
+  }
+}
+
+std::vector<Position> squares_in(Image image, const py::object& corners, int side) {
+  const auto view = on_host<int32_t>(corners, {kAny, 2}, "corners");
+  std::vector<Position> squares(view.side(0));
+  for (size_t i = 0; i < squares.size(); ++i) {
+    squares[i] = {view.data[2 * i], view.data[2 * i + 1]};
+    require_inside(image, squares[i].top, squares[i].left, side, side);
+  }
+  return squares;
+}
+
+py::object patch_inputs(Self backend, const py::object& image, const py::object& corners, const std::string& kind) {
+  require(kind == "log_power" || kind == "real_part" || kind == "pixels", "unknown patch input: " + kind);
+  const auto input = kind == "pixels"      ? PatchInput::kPixels
+                     : kind == "log_power" ? PatchInput::kLogPower
+                                           : PatchInput::kRealPart;
+  const Pixels pixels = pixels_of(backend, image);
+  const auto patches = squares_in(image_of(pixels), corners, kPatch);
+  const int width = input == PatchInput::kPixels ? kPatch : kHalfSpectrum;
+  const auto out = empty<float>(backend, {py::ssize_t(patches.size()), 3, kPatch, width});
+  without_gil([&] { backend->patch_inputs(image_of(pixels), patches, input, out.data); });
+  return out.owner;
+}
+
+py::tuple block_inputs(Self backend, const py::object& image, int top, int left, int rows, int columns,
+                       const std::string& kind, const py::object& comb) {
+  require(kind == "dct" || kind == "pixels", "unknown block input: " + kind);
+  const auto input = kind == "dct" ? BlockInput::kDct : BlockInput::kPixels;
+  const Pixels pixels = pixels_of(backend, image);
+  require_inside(image_of(pixels), top, left, int64_t(rows) * kBlock, int64_t(columns) * kBlock);
+  const auto pattern = on_backend<float>(*backend, comb, {2, kCombSteps, kCombCoefficients}, "comb");
+  const auto features = empty<float>(backend, {rows, columns, input == BlockInput::kDct ? kBlockFeatures : kBlockPixels});
+  const auto usable = empty<float>(backend, {rows, columns}), agreement = empty<float>(backend, {rows, columns});
+  without_gil([&] {
+    backend->block_inputs(image_of(pixels), {top, left, rows, columns}, input,
+                          {features.data, usable.data, agreement.data, pattern.data});
+  });
+  return py::make_tuple(features.owner, usable.owner, agreement.owner);
+}
+
+py::object comb_sums(Self backend, const py::object& image, const py::object& corners) {
+  const Pixels pixels = pixels_of(backend, image);
+  const auto sites = squares_in(image_of(pixels), corners, 2 * kBlock - 1);
+  const auto sums = without_gil([&] { return backend->comb_sums(image_of(pixels), sites); });
+  return py::array_t<float>(Shape{kBlockPixels, 2, kCombSteps, kCombCoefficients}, sums.data());
+}
+
+py::object cell_statistics(Self backend, const py::object& image, int cell) {
+  require(cell > 0 && cell <= kLongestSide, "the cell size must be positive");
+  const Pixels pixels = pixels_of(backend, image);
+  const auto out = empty<float>(backend, {kCellStatistics, ceil_div(pixels.side(0), cell), ceil_div(pixels.side(1), cell)});
+  without_gil([&] { backend->cell_statistics(image_of(pixels), cell, out.data); });
+  return out.owner;
+}
+
+}  // namespace
+
+void bind_front_ends(py::module_& module, BackendClass& backend) {
+  using namespace py::literals;
+  module.attr("PATCH") = kPatch;
+  module.attr("BLOCK") = kBlock;
+  module.attr("BLOCK_FEATURES") = kBlockFeatures;
+  module.attr("COMB_SHAPE") = py::make_tuple(kCombSteps, kCombCoefficients);
+  module.attr("CELL_STATISTICS") = kCellStatistics;
+  backend.def("patch_inputs", patch_inputs, "image"_a, "corners"_a, "kind"_a)
+      .def("block_inputs", block_inputs, "image"_a, "top"_a, "left"_a, "rows"_a, "columns"_a, "kind"_a, "comb"_a)
+      .def("comb_sums", comb_sums, "image"_a, "corners"_a)
+      .def("cell_statistics", cell_statistics, "image"_a, "cell"_a);
+}
+
+}  // namespace pyforensics

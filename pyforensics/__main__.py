@@ -1,0 +1,3 @@
+from pyforensics.cli import main
+
+main(prog_name="pyforensics")

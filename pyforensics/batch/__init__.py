@@ -1,0 +1,5 @@
+"""Many files: a row for each, kept in a journal from which a stopped run goes on."""
+
+from pyforensics.batch.run import Summary, run_batch
+
+__all__ = ["Summary", "run_batch"]

@@ -1,0 +1,68 @@
+"""Rows as CSV and as Parquet."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, Any
+
+from pyforensics.batch.rows import Row
+from pyforensics.report.wording import printable
+
+COLUMNS = {
+    "file": "string",
+    "verdict": "string",
+    "score": "float64",
+    "reason": "string",
+    "error": "string",
+    "false_alarm_rate": "float64",
+    "width": "int64",
+    "height": "int64",
+    "sha256": "string",
+    "regions": "string",
+    "scores": "string",
+    "outputs": "string",
+    "schema_version": "int64",
+}
+PARQUET_ROWS = 4096  # a group
+
+
+def flat(row: Row) -> dict[str, Any]:
+    """Nested values become JSON text."""
+    values = ((row | {"sha256": row.get("provenance", {}).get("sha256")}).get(column) for column in COLUMNS)
+    return {
+        column: json.dumps(value) if isinstance(value, dict | list) else printable(value) if isinstance(value, str) else value
+        for column, value in zip(COLUMNS, values, strict=True)
+    }
+
+
+def csv_writer(stream: IO[str]) -> Callable[[Row], Any]:
+    """Writes the header, and returns what writes a row."""
+
+    def as_text(value: Any) -> Any:
+        # A spreadsheet would run a cell that starts like this as a formula.
+        return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+    stream.write(",".join(COLUMNS) + "\r\n")
+    return lambda row: writer.writerow(map(as_text, flat(row).values()))
+
+
+def save_csv(rows: Iterable[Row], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        write = csv_writer(stream)
+        for row in rows:
+            write(row)
+
+
+def save_parquet(rows: Iterable[Row], path: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    schema, records = pyarrow.schema(COLUMNS), map(flat, rows)
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        while group := list(itertools.islice(records, PARQUET_ROWS)):
+            writer.write_table(pyarrow.Table.from_pylist(group, schema))

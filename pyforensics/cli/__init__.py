@@ -1,0 +1,38 @@
+"""The `pyforensics` command."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from pyforensics.cli.analyze import analyze
+from pyforensics.cli.info import info
+from pyforensics.cli.measure import calibrate, consistency, evaluate
+from pyforensics.cli.train import train
+from pyforensics.errors import PyforensicsError
+from pyforensics.report.wording import printable
+from pyforensics.version import __version__
+
+EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "cv2": "train", "matplotlib": "bench"}
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """Whatever a user can cause ends in one line, not a traceback."""
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (PyforensicsError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from error
+        except ModuleNotFoundError as error:
+            if error.name not in EXTRAS:
+                raise
+            raise click.ClickException(f"{error.name} is missing: install pyforensics[{EXTRAS[error.name]}]") from error
+
+
+@click.group(cls=Commands, commands=[analyze, info, evaluate, calibrate, consistency, train])
+@click.version_option(__version__)
+def main() -> None:
+    """Tells whether part of a photo was pasted in, and where."""

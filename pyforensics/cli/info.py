@@ -1,0 +1,63 @@
+"""`pyforensics info`."""
+
+from __future__ import annotations
+
+import json
+import platform
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from pyforensics import _core
+from pyforensics.engines import available_cores, cpu_backend
+from pyforensics.errors import DeviceError
+from pyforensics.image import MOST_PIXELS
+from pyforensics.models import KINDS, Bundle
+from pyforensics.version import __version__
+
+PACKAGES = "numpy pillow onnxruntime onnxruntime-gpu tensorrt tensorrt-rtx torch pillow-heif pillow-jxl-plugin ray"
+
+
+def describe() -> dict[str, Any]:
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for package in PACKAGES.split():
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    devices = ["cpu"]
+    try:
+        cuda = _core.cuda_backend().name
+        devices.append("cuda")
+    except DeviceError as error:
+        cuda = f"unavailable: {error}"
+    problems = []
+    if {"onnxruntime", "onnxruntime-gpu"} <= versions.keys():
+        problems.append("onnxruntime and onnxruntime-gpu overwrite each other: uninstall both, then install one")
+    return {
+        "version": __version__,
+        "versions": versions,
+        "models": {kind: Bundle.shipped(kind).summary() for kind in KINDS},
+        "devices": devices,
+        "cores": available_cores(),
+        "cpu_kernels": cpu_backend(1).name,
+        "cuda_built": _core.cuda_built,
+        "cuda": cuda,
+        "most_pixels": MOST_PIXELS,
+        "problems": problems,
+    }
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def info(as_json: bool) -> None:
+    """Shows versions, models and devices."""
+    facts = describe()
+    if as_json:
+        click.echo(json.dumps(facts))
+        return
+    facts["versions"] = [f"{name} {version}" for name, version in facts["versions"].items()]
+    facts["models"] = [f"{kind} {model['sha256'][:12]}" for kind, model in facts["models"].items()]
+    for name, value in facts.items():
+        click.echo(f"{name:12} {(', '.join(value) or 'none') if isinstance(value, list) else value}")

@@ -1,0 +1,46 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pyforensics.analyzer import DEFAULT_FALSE_ALARM_RATE, METHODS, Analyzer
+from pyforensics.engines import DEVICES, ENGINE_NAMES
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+option = functools.partial(click.option, show_default=True)
+
+ANALYZER_OPTIONS = {
+    "methods": option("--methods", default=",".join(METHODS), help="One method, or both with a comma."),
+    "false_alarm_rate": option(
+        "--false-alarm-rate", default=DEFAULT_FALSE_ALARM_RATE, help="Share of untouched photos that may be flagged."
+    ),
+    "device": option("--device", type=click.Choice(DEVICES), default="auto"),
+    "engine": option("--engine", type=click.Choice(ENGINE_NAMES), default="auto", help="What runs the networks."),
+    "threads": option("--threads", type=int, help="All cores if left out."),
+    "models": option("--model", "models", type=FOLDER, multiple=True, help="A bundle in place of the shipped one."),
+    "calibration": option("--calibration", type=click.Path(exists=True), help="A file from `calibrate`."),
+    "comprint_features": option("--comprint-features", type=click.Choice(["means", "cooccurrences"]), default="means"),
+}
+
+
+def with_analyzer(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the `Analyzer`'s options to a command, which receives the analyzer itself."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        chosen = {name: arguments.pop(name) for name in ANALYZER_OPTIONS}
+        try:
+            analyzer = Analyzer(**chosen | {"methods": chosen["methods"].replace(",", " ").split()})
+        except ValueError as error:
+            raise click.UsageError(str(error)) from error
+        command(analyzer=analyzer, **arguments)
+
+    return functools.reduce(lambda inner, add: add(inner), reversed(ANALYZER_OPTIONS.values()), run)

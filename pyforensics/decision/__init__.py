@@ -1,0 +1,1 @@
+"""From the methods' findings to one heatmap, one score and a verdict."""

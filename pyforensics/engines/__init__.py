@@ -1,0 +1,79 @@
+"""Where the work runs: a back end for the kernels, and an engine for the networks.
+
+An engine is made from a bundle and a back end, and called with arrays in that back end's memory.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pyforensics import _core
+from pyforensics.errors import DeviceError
+from pyforensics.methods.scene import Network
+from pyforensics.models import Bundle
+
+DEVICES = ("auto", "cpu", "cuda")
+ENGINES = {  # for each device, in order of preference: module, class, and what to install
+    "cuda": {
+        "tensorrt": ("tensor_rt", "TensorRt", "pyforensics[tensorrt]"),
+        "onnxruntime": ("onnx_runtime", "OnnxRuntimeCuda", "onnxruntime-gpu"),
+        "torch": ("pytorch", "PyTorch", "torch"),
+    },
+    "cpu": {
+        "onnxruntime": ("onnx_runtime", "OnnxRuntimeCpu", "onnxruntime"),
+        "torch": ("pytorch", "PyTorch", "torch"),
+    },
+}
+ENGINE_NAMES = ("auto", *ENGINES["cuda"])
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: str
+    engine: str
+    version: str
+    backend: _core.Backend
+    networks: dict[str, Network]
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cpu_backend(threads: int) -> _core.Backend:
+    return _core.cpu_backend(threads, os.environ.get("PYFORENSICS_CPU_KERNELS", ""))
+
+
+def open_runtime(bundles: Mapping[str, Bundle], device: str, engine: str, threads: int) -> Runtime:
+    """What was asked for is used or raises `DeviceError`; only "auto" moves on to the next choice."""
+    if device not in DEVICES or engine not in ENGINE_NAMES:
+        raise ValueError(f"device must be one of {DEVICES}, and engine one of {ENGINE_NAMES}")
+    problems = []
+    for place in ENGINES if device == "auto" else [device]:
+        try:
+            backend = _core.cuda_backend() if place == "cuda" else cpu_backend(threads)
+        except DeviceError as error:
+            problems.append(str(error))
+            continue
+        for name in ENGINES[place] if engine == "auto" else [engine]:
+            try:
+                networks = {kind: _engine(place, name)(bundle, backend) for kind, bundle in bundles.items()}
+                version = ", ".join(sorted({network.version for network in networks.values()}))
+                return Runtime(place, name, version, backend, networks)
+            except DeviceError as error:
+                problems.append(str(error))
+    raise DeviceError("; ".join(problems))
+
+
+def _engine(device: str, name: str) -> Any:
+    if name not in ENGINES[device]:
+        raise DeviceError(f"{name} does not run on the {device}")
+    module, attribute, package = ENGINES[device][name]
+    try:
+        return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+    except ImportError as error:
+        raise DeviceError(f"the {name} engine needs {package} ({error})") from error

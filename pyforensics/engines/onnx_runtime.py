@@ -1,0 +1,74 @@
+"""Networks under ONNX Runtime."""
+
+from __future__ import annotations
+
+import os
+import threading
+from typing import Any
+
+import numpy as np
+
+from pyforensics import _core
+from pyforensics.errors import DeviceError, ModelError
+from pyforensics.methods.scene import Array
+from pyforensics.models import Bundle
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when the library loads
+import onnxruntime
+
+CUDA_PROVIDER = "CUDAExecutionProvider"
+
+
+def _options() -> Any:
+    options = onnxruntime.SessionOptions()
+    # Callers run pieces of an image side by side, which scales better, and leaves no threads to lose in a fork.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for every input shape ever seen
+    options.log_severity_level = 3
+    return options
+
+
+class OnnxRuntimeCpu:
+    version = onnxruntime.__version__
+
+    def __init__(self, bundle: Bundle, backend: _core.Backend) -> None:
+        self._names = list(bundle.inputs)
+        try:
+            self._session = onnxruntime.InferenceSession(bundle.onnx, _options(), providers=["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no other base
+            raise ModelError(f"ONNX Runtime cannot load the {bundle.kind} model: {error}") from error
+
+    def __call__(self, *inputs: np.ndarray) -> np.ndarray:
+        return self._session.run(None, dict(zip(self._names, inputs, strict=True)))[0]
+
+
+class OnnxRuntimeCuda:
+    version = onnxruntime.__version__
+
+    def __init__(self, bundle: Bundle, backend: _core.Backend) -> None:
+        if CUDA_PROVIDER not in onnxruntime.get_available_providers():
+            raise DeviceError("this ONNX Runtime has no CUDA provider: replace it with onnxruntime-gpu")
+        self._bundle, self._backend, self._lock = bundle, backend, threading.Lock()
+        provider = {"user_compute_stream": str(backend.stream), "cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
+        try:
+            self._session = onnxruntime.InferenceSession(
+                bundle.onnx, _options(), providers=[(CUDA_PROVIDER, provider)], enable_fallback=False
+            )
+        except Exception as error:
+            raise DeviceError(f"ONNX Runtime cannot use the GPU: {error}") from error
+        # When CUDA's libraries do not load, the session is made all the same, on the CPU.
+        if self._session.get_providers()[0] != CUDA_PROVIDER:
+            raise DeviceError("ONNX Runtime's CUDA provider did not load: check its CUDA and cuDNN versions")
+
+    def __call__(self, *inputs: Array) -> Array:
+        output = self._backend.empty(self._bundle.output_shape(*(array.shape for array in inputs)))
+        binding = self._session.io_binding()
+        for name, array in zip(self._bundle.inputs, inputs, strict=True):
+            binding.bind_input(name, "cuda", 0, np.float32, array.shape, array.pointer)
+        binding.bind_output("output", "cuda", 0, np.float32, output.shape, output.pointer)
+        try:
+            with self._lock:
+                self._session.run_with_iobinding(binding)
+        except Exception as error:
+            raise DeviceError(f"ONNX Runtime failed on the GPU: {error}") from error
+        return output

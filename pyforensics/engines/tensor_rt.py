@@ -1,0 +1,65 @@
+"""Networks under TensorRT."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from pyforensics import _core
+from pyforensics.engines import tensor_rt_build as building
+from pyforensics.errors import DeviceError
+from pyforensics.methods.scene import Array
+from pyforensics.models import Bundle
+
+
+class TensorRt:
+    """Runs the cached engine, building one in fp32 first if there is none."""
+
+    def __init__(self, bundle: Bundle, backend: _core.Backend, folder: Path | None = None) -> None:
+        trt, logger = building.library()
+        folder = folder or building.cache_folder()
+        self._bundle, self._backend, self._lock = bundle, backend, threading.Lock()
+        paths = (building.engine_path(folder, bundle, backend.name, precision) for precision in building.PRECISIONS)
+        try:
+            path = next(filter(Path.exists, paths), None) or building.build_engine(bundle, folder, backend.name, "fp32")
+            self._runtime = trt.Runtime(logger)
+            self._engine = self._runtime.deserialize_cuda_engine(path.read_bytes())
+        except (OSError, TypeError, RuntimeError) as error:  # TypeError is how its constructors report a failure
+            raise DeviceError(f"TensorRT cannot start: {error}") from error
+        if self._engine is None:
+            raise DeviceError(f"TensorRT cannot load {path} on this GPU: delete it to build it again")
+        # By default a context holds enough for the largest input; this one borrows what each call needs from our pool.
+        self._context = self._engine.create_execution_context(trt.ExecutionContextAllocationStrategy.USER_MANAGED)
+        if self._context is None:
+            raise DeviceError(f"TensorRT cannot run {path} on this GPU")
+        self.version = f"{trt.__version__} {path.stem.rpartition('-')[2]}"
+
+    def __call__(self, *inputs: Array) -> Array:
+        output = self._backend.empty(self._bundle.output_shape(*(array.shape for array in inputs)))
+        context = self._context
+        with self._lock:
+            for name, array in zip(self._bundle.inputs, inputs, strict=True):
+                if not context.set_input_shape(name, array.shape):
+                    raise DeviceError(f"the {self._bundle.kind} engine takes no input of shape {array.shape}")
+                context.set_tensor_address(name, array.pointer)
+            context.set_tensor_address("output", output.pointer)
+            size = context.update_device_memory_size_for_shapes()
+            scratch = self._backend.empty([size // 1024 + 1, 256])
+            context.set_device_memory(scratch.pointer, size)
+            if not context.execute_async_v3(self._backend.stream):
+                raise DeviceError(f"TensorRT failed to run the {self._bundle.kind} engine")
+        return output
+
+
+def difference_from_onnx_runtime(bundle: Bundle, backend: _core.Backend, folder: Path) -> float:
+    """The largest difference on a random input of the usual size, as a share of the largest output."""
+    from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
+
+    rng, ranges = np.random.default_rng(0), building.RANGES[bundle.kind]
+    shapes = ([ranges[axis][1] if isinstance(axis, str) else axis for axis in axes] for axes in bundle.inputs.values())
+    inputs = [rng.random(shape, np.float32) for shape in shapes]
+    expected = OnnxRuntimeCpu(bundle, _core.cpu_backend())(*inputs)
+    found = backend.download(TensorRt(bundle, backend, folder)(*map(backend.upload, inputs)))
+    return float(np.abs(found - expected).max() / np.abs(expected).max())

@@ -1,0 +1,1 @@
+"""Scoring against ground truth. Inference never imports this."""

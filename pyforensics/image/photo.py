@@ -1,0 +1,55 @@
+"""A decoded photo, and the turn between how it is stored and how it is displayed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Turn(NamedTuple):
+    """From stored to displayed: first the mirrorings, then the swap of axes."""
+
+    flip_down: bool
+    flip_across: bool
+    swap: bool
+
+    def apply(self, array: np.ndarray) -> np.ndarray:
+        flipped = array[:: -1 if self.flip_down else 1, :: -1 if self.flip_across else 1]
+        return flipped.swapaxes(0, 1) if self.swap else flipped
+
+    def undo(self, array: np.ndarray) -> np.ndarray:
+        return self._replace(swap=False).apply(array.swapaxes(0, 1) if self.swap else array)
+
+
+TURNS = {  # by EXIF orientation
+    1: Turn(False, False, False),
+    2: Turn(False, True, False),
+    3: Turn(True, True, False),
+    4: Turn(True, False, False),
+    5: Turn(False, False, True),
+    6: Turn(True, False, True),
+    7: Turn(True, True, True),
+    8: Turn(False, True, True),
+}
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: np.ndarray  # uint8 (height, width, 3), C order, as stored
+    usable: np.ndarray | None  # bool (height, width): false where transparent or missing; None if nothing is
+    orientation: int
+    format: str
+    sha256: str  # of the file, or of the pixels if there was no file
+    conversions: tuple[str, ...]
+
+    @property
+    def turn(self) -> Turn:
+        return TURNS[self.orientation]
+
+    @cached_property
+    def displayed_shape(self) -> tuple[int, int]:
+        height, width = self.turn.apply(self.pixels).shape[:2]
+        return height, width

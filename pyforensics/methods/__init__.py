@@ -1,0 +1,1 @@
+"""The two detectors. Each turns a `Scene` into a `Finding`."""

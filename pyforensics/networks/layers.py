@@ -1,0 +1,12 @@
+"""Building blocks that several networks use."""
+
+from torch import nn
+
+
+def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1, relu: bool = True) -> nn.Sequential:
+    layers = [nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs)]
+    return nn.Sequential(*layers, *[nn.ReLU(inplace=True)] * relu)
+
+
+def dense(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))

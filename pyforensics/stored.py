@@ -1,0 +1,26 @@
+"""Files that users keep between releases. Each carries a format version."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pyforensics.errors import ModelError
+
+
+def check_version(content: Any, path: Path, what: str, newest: int) -> dict[str, Any]:
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise ModelError(f"{path}: not a {what}")
+    if version > newest:
+        raise ModelError(f"{path}: this {what} has format {version}, which needs a newer pyforensics")
+    return content
+
+
+def read_versioned(path: Path, what: str, newest: int) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{path}: cannot read this {what} ({getattr(error, 'strerror', error)})") from error
+    return check_version(content, path, what, newest)

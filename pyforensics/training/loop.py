@@ -1,0 +1,153 @@
+"""The one training loop: seeded, resumable, with progress and validation."""
+
+from __future__ import annotations
+
+import json
+import math
+import pickle
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from pyforensics.errors import DeviceError, ModelError
+from pyforensics.methods.scene import Network
+from pyforensics.networks import build
+from pyforensics.stored import check_version
+from pyforensics.training.photos import PhotoPool
+
+CHECKPOINT_VERSION = 1
+SAVE_EVERY = 200  # steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    name: str
+    network: dict[str, Any]
+    steps: int
+    learning_rate: float = 1e-3
+    final_learning_rate: float = 1e-5
+    warm_up: float = 0.03  # of a stage's steps
+    weight_decay: float = 0.0
+    validations: int = 5
+    validation_images: int = 120
+
+
+class Task(ABC):
+    """What differs between the models: data, loss, validation, and what inference needs to know."""
+
+    kind: ClassVar[str]
+
+    def __init__(self, recipe: Recipe, photos: PhotoPool, held_out: PhotoPool, seed: int, device: str) -> None:
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        elif device == "cuda" and not torch.cuda.is_available():
+            raise DeviceError("PyTorch finds no CUDA device")
+        self.recipe: Any = recipe
+        self.photos, self.held_out, self.seed, self.device = photos, held_out, seed, torch.device(device)
+        torch.manual_seed(seed)
+        self.network = build(recipe.network).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def stages(self) -> list[int]:
+        """The steps of each stage. The learning rate warms up and decays within each."""
+        return [self.recipe.steps]
+
+    @abstractmethod
+    def loss(self, step: int, rng: np.random.Generator) -> torch.Tensor: ...
+
+    @abstractmethod
+    def validate(self) -> tuple[dict[str, float], dict[str, Any]]:
+        """Figures on held-out photos, of which `score` picks the best checkpoint; and the settings for inference."""
+
+    @abstractmethod
+    def input_shapes(self) -> dict[str, list[int | str]]: ...
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def as_network(self) -> Network:
+        @torch.no_grad()
+        def run(*inputs: np.ndarray) -> np.ndarray:
+            return self.network(*map(self.tensor, inputs)).contiguous().cpu().numpy()
+
+        return run
+
+
+def learning_rate(task: Task, step: int) -> float:
+    recipe = task.recipe
+    for length in task.stages:
+        if step < length:
+            break
+        step -= length
+    warm = math.ceil(recipe.warm_up * length)
+    if step < warm:
+        return recipe.learning_rate * (step + 1) / warm
+    decay = 0.5 + 0.5 * math.cos(math.pi * (step - warm) / max(length - warm - 1, 1))
+    return recipe.final_learning_rate + (recipe.learning_rate - recipe.final_learning_rate) * decay
+
+
+def load_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+        raise ModelError(f"{path}: cannot read this checkpoint ({str(error).splitlines()[:1]})") from error
+    return check_version(content, path, "checkpoint", CHECKPOINT_VERSION)
+
+
+def _save(path: Path, content: dict[str, Any]) -> None:
+    partial = path.with_suffix(".partial")
+    torch.save({"format_version": CHECKPOINT_VERSION} | content, partial)
+    partial.replace(path)
+
+
+def train(task: Task, out: Path) -> Path:
+    """Trains into `out`, going on from its `last.pt` if it has one, and returns the best checkpoint's path."""
+    out.mkdir(parents=True, exist_ok=True)
+    network, recipe, total = task.network, task.recipe, sum(task.stages)
+    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True)
+    run = {"kind": task.kind, "recipe": asdict(recipe), "seed": task.seed, "photos": len(task.photos)}
+    done, best = 0, -math.inf
+    if (out / "last.pt").exists():
+        last = load_checkpoint(out / "last.pt")
+        if any(last[key] != value for key, value in run.items()):
+            raise ModelError(f"{out} holds a run with another recipe, seed or photos: choose another folder")
+        network.load_state_dict(last["weights"])
+        optimiser.load_state_dict(last["optimiser"])
+        done, best = last["step"], last["best"]
+
+    validate_at = {round(total * (i + 1) / recipe.validations) for i in range(recipe.validations)}
+    losses = []
+    progress = tqdm(range(done, total), initial=done, total=total, desc=task.kind, unit="step", disable=None)
+    for step in progress:
+        for group in optimiser.param_groups:
+            group["lr"] = learning_rate(task, step)
+        network.train()
+        loss = task.loss(step, np.random.default_rng([task.seed, 0, step]))
+        optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
+        optimiser.step()
+        losses.append(loss.item())
+        progress.set_postfix(loss=f"{np.mean(losses[-50:]):.3f}", refresh=False)
+
+        done = step + 1
+        state = run | {"step": done, "weights": network.state_dict()}
+        if done in validate_at:
+            network.eval()
+            figures, settings = task.validate()
+            line = json.dumps({"step": done} | {k: round(v, 4) for k, v in ({"loss": np.mean(losses)} | figures).items()})
+            losses.clear()
+            progress.write(line)
+            with (out / "log.jsonl").open("a") as log:
+                print(line, file=log)
+            if figures["score"] >= best:
+                best = figures["score"]
+                _save(out / "best.pt", state | {"figures": figures, "settings": settings, "inputs": task.input_shapes()})
+        if done in validate_at or done % SAVE_EVERY == 0:
+            _save(out / "last.pt", state | {"optimiser": optimiser.state_dict(), "best": best})
+    return out / "best.pt"
