@@ -3,6 +3,7 @@ project(pyforensics LANGUAGES CXX)
 
 option(PYFORENSICS_WERROR "Treat compiler warnings as errors" OFF)
 set(PYFORENSICS_CUDA AUTO CACHE STRING "AUTO (if nvcc is found), ON, OFF, or SHIM (the kernels on host threads, for tests)")
+set(PYFORENSICS_GPUS "75-real;80-real;90" CACHE STRING "CUDA architectures; later GPUs compile the last one's PTX")
 set(PYFORENSICS_SANITIZE "" CACHE STRING "What to pass to -fsanitize, for tests")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -49,17 +50,11 @@ if(PYFORENSICS_CUDA STREQUAL "SHIM")
                                                                    ${PROJECT_SOURCE_DIR}/tests/cuda_shim)
   set(with_cuda TRUE)
 elseif(PYFORENSICS_CUDA STREQUAL "ON" OR (PYFORENSICS_CUDA STREQUAL "AUTO" AND CMAKE_CUDA_COMPILER))
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90) # later GPUs compile the PTX
-  endif()
   enable_language(CUDA)
-  if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12 OR PYFORENSICS_CUDA STREQUAL "ON")
-    # A static runtime loads the driver only when asked, so the module also imports where there is none.
-    set_target_properties(_core PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
-    set(with_cuda TRUE)
-  else()
-    message(WARNING "The CUDA kernels need nvcc 12 or later, and are left out")
-  endif()
+  # A static runtime loads the driver only when asked, so the module also imports where there is none.
+  set_target_properties(_core PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static CUDA_ARCHITECTURES
+                                                                                      "${PYFORENSICS_GPUS}")
+  set(with_cuda TRUE)
 endif()
 if(with_cuda)
   target_sources(_core PRIVATE csrc/cuda/cuda_backend.cu)

@@ -28,7 +28,7 @@ class Backend {
   virtual void download(void* to, const void* from, size_t bytes) = 0;
   virtual void copy(void* to, const void* from, size_t bytes) = 0;
 
-  // (patches, 3, kPatch, kHalfSpectrum), or kPatch wide for pixels.
+  // (patches, 3, kPatch, kHalfSpectrum), kPatch wide for pixels, or (patches, kCoarseFeatures).
   virtual void patch_inputs(Image image, const std::vector<Position>& patches, PatchInput input, float* out) = 0;
   virtual void block_inputs(Image image, BlockRange range, BlockInput input, BlockOutput out) = 0;
   // (64 grid phases, 2, kCombs): the sum of each comb feature over the blocks at site + phase, then how many count.

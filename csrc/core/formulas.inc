@@ -19,10 +19,14 @@ PF_INLINE V patch_plane(V red, V green, V blue, int plane, PatchInput input) {
   return plane == 0 ? colour.planes[0] : plane == 1 ? colour.planes[1] : colour.planes[2];
 }
 
+PF_INLINE V floored_power(V real, V imaginary) {
+  return (real * real + imaginary * imaginary) * (1.f / (kPatch * kPatch)) + kPowerFloor;
+}
+
 // From a bin of the unscaled transform to the network's input.
 PF_INLINE V spectrum_value(V real, V imaginary, PatchInput input) {
   if (input == PatchInput::kRealPart) return real * (1.f / (kPatch * 255.f));
-  return vlog((real * real + imaginary * imaginary) * (1.f / (kPatch * kPatch)) + kPowerFloor);
+  return vlog(floored_power(real, imaginary));
 }
 
 // cos(2 pi turns), to 4e-6.

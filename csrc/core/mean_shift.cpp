@@ -13,9 +13,14 @@ constexpr int kSweeps = 5;
 constexpr double kRadiusQuantile = 0.1;
 constexpr double kDroppedVariance = 1e-6;
 
+struct DistanceAxes {
+  std::vector<double> axes;
+  double variance;  // along all of them
+};
+
 // Axes along which embeddings lie as far apart as the rows of Z ZT do (up to one factor): the eigenvectors of ZT Z,
 // each scaled by the root of its eigenvalue. Those along which the embeddings hardly differ are left out.
-std::vector<double> distance_axes(const EigenSolver& solve, const Spread& spread) {
+DistanceAxes distance_axes(const EigenSolver& solve, const Spread& spread) {
   const int dims = int(spread.mean.size());
   std::vector<double> gram = spread.covariance;
   for (int i = 0; i < dims; ++i) {
@@ -29,7 +34,8 @@ std::vector<double> distance_axes(const EigenSolver& solve, const Spread& spread
     for (int i = 0; i < dims; ++i) along += eigen.vectors[i * dims + axis] * spread.mean[i];
     variances[axis] = std::max(0.0, eigen.values[axis] * (eigen.values[axis] - along * along));
   }
-  double allowance = kDroppedVariance * std::accumulate(variances.begin(), variances.end(), 0.0);
+  const double variance = std::accumulate(variances.begin(), variances.end(), 0.0);
+  double allowance = kDroppedVariance * variance;
   std::vector<double> axes;
   for (int axis = 0; axis < dims; ++axis) {
     allowance -= variances[axis];
@@ -37,7 +43,7 @@ std::vector<double> distance_axes(const EigenSolver& solve, const Spread& spread
     const double scale = std::sqrt(std::max(eigen.values[axis], 1e-30));
     for (int i = 0; i < dims; ++i) axes.push_back(eigen.vectors[i * dims + axis] * scale);
   }
-  return axes;
+  return {axes, variance};
 }
 
 // The squared quantile of all N x N distances, found digit by digit from histograms. Two digits fix it to 1 in 2^14.
@@ -62,9 +68,10 @@ float squared_radius(Backend& backend, Points points) {
   return float(std::pow(std::lerp(below, above, position - std::floor(position)), 2));
 }
 
-std::vector<double> main_mode(Backend& backend, Points points) {
+std::vector<double> main_mode(Backend& backend, Points points, double variance) {
   const size_t size = size_t(points.count) * points.dims;
-  const float radius = squared_radius(backend, points);
+  // With a radius of zero, the rounding in the mean of equal points would carry it out of its own ball.
+  const float radius = std::max(squared_radius(backend, points), float(kDroppedVariance * variance));
   const Buffer<float> moved(backend, 2 * size), counts(backend, points.count);
   Points queries = points;
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
@@ -97,11 +104,11 @@ void mean_shift(Backend& backend, const EigenSolver& solve, Rows embeddings, flo
   const Rows sample{gathered.data(), int(chosen.size()), dims};
 
   const Spread fitted = spread(backend, sample);
-  const auto axes = distance_axes(solve, fitted);
+  const auto [axes, variance] = distance_axes(solve, fitted);
   const int kept = int(axes.size()) / dims;
   const Buffer<float> projected(backend, size_t(kept) * sample.count);
   project(backend, sample, fitted.mean, axes, projected.data());
-  const auto mode = main_mode(backend, {projected.data(), sample.count, kept});
+  const auto mode = main_mode(backend, {projected.data(), sample.count, kept}, variance);
 
   std::vector<double> embedding = fitted.mean;
   for (int axis = 0; axis < kept; ++axis) {

@@ -10,6 +10,11 @@ namespace pyforensics {
 constexpr int kPatch = 128;
 constexpr int kHalfSpectrum = kPatch / 2 + 1;
 constexpr float kPowerFloor = 0.01f;
+// A coarse spectrum: the log power's means over squares, then its bins where JPEG blocks and colour filters leave peaks.
+constexpr int kPool = 4, kPooledRows = kPatch / kPool, kPooledColumns = kHalfSpectrum / kPool;
+constexpr int kPeakSpacing = 16, kPeakRows = kPatch / kPeakSpacing, kPeakColumns = kHalfSpectrum / kPeakSpacing + 1;
+constexpr int kPooledBins = kPooledRows * kPooledColumns, kPeakBins = kPeakRows * kPeakColumns;
+constexpr int kCoarseFeatures = 3 * (kPooledBins + kPeakBins);  // all three planes' means come first
 
 constexpr int kBlock = 8;
 constexpr int kBlockPixels = kBlock * kBlock;
@@ -36,7 +41,7 @@ struct Position {
   int32_t top, left;
 };
 
-enum class PatchInput { kRealPart, kLogPower, kPixels };
+enum class PatchInput { kRealPart, kLogPower, kCoarse, kPixels };
 enum class BlockInput { kDct, kPixels };
 
 struct BlockRange {

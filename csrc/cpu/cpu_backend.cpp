@@ -39,7 +39,7 @@ class CpuBackend final : public Backend {
   }
 
   void patch_inputs(Image image, const std::vector<Position>& patches, PatchInput input, float* out) override {
-    const size_t size = 3 * kPatch * (input == PatchInput::kPixels ? kPatch : kHalfSpectrum);
+    const size_t size = input == PatchInput::kCoarse ? kCoarseFeatures : 3 * kPatch * (input == PatchInput::kPixels ? kPatch : kHalfSpectrum);
     each(int(patches.size()), [&](int i) { kernels_.patch_input(image, patches[i], input, out + i * size); });
   }
 

@@ -46,27 +46,78 @@ void transform_rows(const PatchWords& words, float mean, HalfSpectra& spectra) {
   }
 }
 
+// Finishes the transform, and parts the shared column: `last` gets frequency 64 across, by frequency down.
+void transform_columns(HalfSpectra& spectra, float (&last)[2][kPatch]) {
+  for (Complex* group : spectra) fft(group);
+  const Ints in_first_lane = lanes_below(1) > 0.f;
+  for (int k = 0; k <= kHalfPatch; ++k) {
+    const auto [first, second] = untangle(spectra[0], k);
+    for (int mirrored = 0; mirrored < 2; ++mirrored) {
+      const int row = (mirrored ? kPatch - k : k) % kPatch;
+      Complex& bin = spectra[0][slot_of(row)];
+      bin.real = in_first_lane ? first.real : bin.real;
+      bin.imaginary = in_first_lane ? first.imaginary : bin.imaginary;  // no output depends on its sign
+      last[0][row] = second.real[0], last[1][row] = second.imaginary[0];
+    }
+  }
+}
+
 template <PatchInput kInput>
-void transform_columns(HalfSpectra& spectra, float* out) {
-  for (int group = 0; group < kHalfPatch / kLanes; ++group) {
-    fft(spectra[group]);
-    for (int k = 0; k < kPatch; ++k) {
+void write_spectrum(const HalfSpectra& spectra, const float (&last)[2][kPatch], float* out) {
+  for (int k = 0; k < kPatch; ++k) {
+    for (int group = 0; group < kHalfPatch / kLanes; ++group) {
       const Complex& bin = spectra[group][slot_of(k)];
       store(out + k * kHalfSpectrum + group * kLanes, spectrum_value(bin.real, bin.imaginary, kInput));
     }
   }
-  constexpr int kPacked = 2 * kHalfSpectrum;  // the shared column's two halves, interleaved
-  float real[kPacked + kLanes] = {}, imaginary[kPacked + kLanes] = {};
-  for (int k = 0; k <= kHalfPatch; ++k) {
-    const auto [first, last] = untangle(spectra[0], k);
-    real[2 * k] = first.real[0], imaginary[2 * k] = first.imaginary[0];
-    real[2 * k + 1] = last.real[0], imaginary[2 * k + 1] = last.imaginary[0];
+  for (int k = 0; k < kPatch; k += kLanes) {
+    const V values = spectrum_value(load(last[0] + k), load(last[1] + k), kInput);
+    for (int lane = 0; lane < kLanes; ++lane) out[(k + lane) * kHalfSpectrum + kHalfPatch] = values[lane];
   }
-  for (int i = 0; i < kPacked; i += kLanes) store(real + i, spectrum_value(load(real + i), load(imaginary + i), kInput));
-  for (int k = 0; k <= kHalfPatch; ++k) {
-    float *row = out + k * kHalfSpectrum, *mirrored = out + (kPatch - k) % kPatch * kHalfSpectrum;
-    row[0] = mirrored[0] = real[2 * k];
-    row[kHalfPatch] = mirrored[kHalfPatch] = real[2 * k + 1];
+}
+
+void write_coarse(const HalfSpectra& spectra, const float (&last)[2][kPatch], float* means, float* peaks) {
+  float logs[kPooledRows][kHalfPatch];
+  for (int group = 0; group < kHalfPatch / kLanes; ++group) {
+    for (int row = 0; row < kPooledRows; ++row) {
+      V product = splat(1);  // one logarithm for four bins; a power is under 1e9, so this cannot overflow
+      PF_UNROLL
+      for (int i = 0; i < kPool; ++i) {
+        const Complex& bin = spectra[group][slot_of(row * kPool) + slot_of(i)];
+        product *= floored_power(bin.real, bin.imaginary);
+      }
+      store(logs[row] + group * kLanes, product);
+    }
+  }
+  for (int row = 0; row < kPooledRows; ++row) {
+    float* line = logs[row];
+    for (int x = 0; x < kHalfPatch; x += kLanes) store(line + x, vlog(load(line + x)));
+    for (int i = 0; i < kPooledColumns; ++i) {
+      means[row * kPooledColumns + i] = (line[4 * i] + line[4 * i + 1] + line[4 * i + 2] + line[4 * i + 3]) / (kPool * kPool);
+    }
+  }
+  float parts[2][kPeakBins];
+  for (int i = 0; i < kPeakBins; ++i) {
+    const int k = i / kPeakColumns * kPeakSpacing, x = i % kPeakColumns * kPeakSpacing;
+    parts[0][i] = x < kHalfPatch ? spectra[x / kLanes][slot_of(k)].real[0] : last[0][k];
+    parts[1][i] = x < kHalfPatch ? spectra[x / kLanes][slot_of(k)].imaginary[0] : last[1][k];
+  }
+  for (int i = 0; i < kPeakBins; i += kLanes) {
+    const int left = kPeakBins - i;
+    store(peaks + i, vlog(floored_power(load(parts[0] + i, left), load(parts[1] + i, left))), left);
+  }
+}
+
+template <PatchInput kInput, int kPlane>
+void plane_spectrum(const PatchWords& words, const Colour& mean, float* out) {
+  HalfSpectra spectra;
+  float last[2][kPatch];
+  transform_rows<kInput == PatchInput::kCoarse ? PatchInput::kLogPower : kInput, kPlane>(words, mean.planes[kPlane][0], spectra);
+  transform_columns(spectra, last);
+  if constexpr (kInput == PatchInput::kCoarse) {
+    write_coarse(spectra, last, out + kPlane * kPooledBins, out + 3 * kPooledBins + kPlane * kPeakBins);
+  } else {
+    write_spectrum<kInput>(spectra, last, out + kPlane * kPatch * kHalfSpectrum);
   }
 }
 
@@ -86,16 +137,13 @@ void patch_spectra(Image image, Position patch, float* out) {
   const auto average = [](V lanes) { return splat(total(lanes) / (kPatch * kPatch)); };
   const Colour mean = opponent_colour(average(sum.red), average(sum.green), average(sum.blue));
 
-  HalfSpectra spectra;
-  transform_rows<kInput, 0>(words, mean.planes[0][0], spectra);
-  transform_columns<kInput>(spectra, out);
-  transform_rows<kInput, 1>(words, mean.planes[1][0], spectra);
-  transform_columns<kInput>(spectra, out + kPatch * kHalfSpectrum);
-  transform_rows<kInput, 2>(words, mean.planes[2][0], spectra);
-  transform_columns<kInput>(spectra, out + 2 * kPatch * kHalfSpectrum);
+  plane_spectrum<kInput, 0>(words, mean, out);
+  plane_spectrum<kInput, 1>(words, mean, out);
+  plane_spectrum<kInput, 2>(words, mean, out);
 }
 
 void patch_input(Image image, Position patch, PatchInput input, float* out) {
+  if (input == PatchInput::kCoarse) return patch_spectra<PatchInput::kCoarse>(image, patch, out);
   if (input == PatchInput::kLogPower) return patch_spectra<PatchInput::kLogPower>(image, patch, out);
   if (input == PatchInput::kRealPart) return patch_spectra<PatchInput::kRealPart>(image, patch, out);
   for (int y = 0; y < kPatch; ++y) {

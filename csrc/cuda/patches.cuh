@@ -29,7 +29,8 @@ __global__ void patch_spectra(Image image, const Position* patches, PatchInput i
   __shared__ unsigned totals[3];
   const Position patch = patches[blockIdx.x / 6];
   const int plane = blockIdx.x / 2 % 3, first = blockIdx.x % 2 * kKeptColumns;
-  out += size_t(blockIdx.x / 2) * kPatch * kHalfSpectrum;
+  const bool coarse = input == PatchInput::kCoarse;
+  if (coarse) input = PatchInput::kLogPower;
 
   if (threadIdx.x < 3) totals[threadIdx.x] = 0;
   __syncthreads();
@@ -66,15 +67,26 @@ __global__ void patch_spectra(Image image, const Position* patches, PatchInput i
   }
   fft_lines<kKeptColumns>(columns);
 
-  for (int i = threadIdx.x; i < kPatch * kKeptColumns; i += kSpectrumThreads) {
-    const int k = i / kKeptColumns, column = i % kKeptColumns;
-    Complex bin = columns[column][slot_of(k)];
-    if (first + column == 0) {
-      const ComplexPair both = untangle(columns[0], k);
-      out[k * kHalfSpectrum + kPatch / 2] = spectrum_value(both.second.real, both.second.imaginary, input);
-      bin = both.first;
+  const auto value = [&](int k, int x) {
+    Complex bin = columns[x % kKeptColumns][slot_of(k)];
+    if (x % (kPatch / 2) == 0) bin = x ? untangle(columns[0], k).second : untangle(columns[0], k).first;
+    return spectrum_value(bin.real, bin.imaginary, input);
+  };
+  const auto holds = [&](int x) { return x % (kPatch / 2) / kKeptColumns * kKeptColumns == first; };
+  if (!coarse) {
+    out += size_t(blockIdx.x / 2) * kPatch * kHalfSpectrum;
+    for (int i = threadIdx.x; i < kPatch * kHalfSpectrum; i += kSpectrumThreads) {
+      if (holds(i % kHalfSpectrum)) out[i] = value(i / kHalfSpectrum, i % kHalfSpectrum);
     }
-    out[k * kHalfSpectrum + first + column] = spectrum_value(bin.real, bin.imaginary, input);
+    return;
+  }
+  out += size_t(blockIdx.x / 6) * kCoarseFeatures;
+  const int row = threadIdx.x / (kKeptColumns / kPool), left = first + threadIdx.x % (kKeptColumns / kPool) * kPool;
+  float sum = 0;
+  for (int i = 0; i < kPool * kPool; ++i) sum += value(row * kPool + i / kPool, left + i % kPool);
+  out[plane * kPooledBins + row * kPooledColumns + left / kPool] = sum / (kPool * kPool);
+  if (const int i = threadIdx.x, x = i % kPeakColumns * kPeakSpacing; i < kPeakBins && holds(x)) {
+    out[3 * kPooledBins + plane * kPeakBins + i] = value(i / kPeakColumns * kPeakSpacing, x);
   }
 }
 

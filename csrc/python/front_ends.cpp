@@ -1,3 +1,5 @@
+#include <map>
+
 #include "python/arrays.h"
 
 namespace pyforensics {
@@ -28,14 +30,18 @@ std::vector<Position> squares_in(Image image, const py::object& corners, int sid
 }
 
 py::object patch_inputs(Self backend, const py::object& image, const py::object& corners, const std::string& kind) {
-  require(kind == "log_power" || kind == "real_part" || kind == "pixels", "unknown patch input: " + kind);
-  const auto input = kind == "pixels"      ? PatchInput::kPixels
-                     : kind == "log_power" ? PatchInput::kLogPower
-                                           : PatchInput::kRealPart;
+  static const std::map<std::string, std::pair<PatchInput, Shape>> kinds{
+      {"real_part", {PatchInput::kRealPart, {3, kPatch, kHalfSpectrum}}},
+      {"log_power", {PatchInput::kLogPower, {3, kPatch, kHalfSpectrum}}},
+      {"coarse_log_power", {PatchInput::kCoarse, {kCoarseFeatures}}},
+      {"pixels", {PatchInput::kPixels, {3, kPatch, kPatch}}}};
+  require(kinds.contains(kind), "unknown patch input: " + kind);
+  const PatchInput input = kinds.at(kind).first;
   const Pixels pixels = pixels_of(backend, image);
   const auto patches = squares_in(image_of(pixels), corners, kPatch);
-  const int width = input == PatchInput::kPixels ? kPatch : kHalfSpectrum;
-  const auto out = empty<float>(backend, {py::ssize_t(patches.size()), 3, kPatch, width});
+  Shape shape = kinds.at(kind).second;
+  shape.insert(shape.begin(), patches.size());
+  const auto out = empty<float>(backend, shape);
   without_gil([&] { backend->patch_inputs(image_of(pixels), patches, input, out.data); });
   return out.owner;
 }
@@ -76,6 +82,7 @@ py::object cell_statistics(Self backend, const py::object& image, int cell) {
 void bind_front_ends(py::module_& module, BackendClass& backend) {
   using namespace py::literals;
   module.attr("PATCH") = kPatch;
+  module.attr("COARSE_FEATURES") = kCoarseFeatures;
   module.attr("BLOCK") = kBlock;
   module.attr("BLOCK_FEATURES") = kBlockFeatures;
   module.attr("COMB_SHAPE") = py::make_tuple(kCombSteps, kCombCoefficients);

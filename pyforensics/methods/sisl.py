@@ -15,7 +15,7 @@ from pyforensics.methods.scene import Array, Finding, Network, Scene
 PATCH = _core.PATCH
 WIDEST_STRIDE = 64
 WANTED_PATCHES = 400  # a small image gets a finer stride, up to this many patches
-HOST_BATCH, DEVICE_BATCH = 32, 1024
+HOST_BATCH, DEVICE_BATCH = 48, 1024
 EVIDENCE_CHANNELS = 3
 SPILL, SMOOTHING = 20, 200  # pixels
 HOST_QUANTILE = 0.3

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pyforensics import _core
 from pyforensics.networks.layers import convolution, dense
 
 
@@ -58,28 +59,15 @@ class SpectrumNetwork(nn.Module):
     their arithmetic finding out where they are.
     """
 
-    POOL = 4
-    PEAK_SPACING = 16  # JPEG blocks and colour filters leave peaks at these bins, which pooling would blur
-    FEATURES = 3 * (32 * 16 + 8 * 5)
-
     def __init__(self, width: int = 256, layers: int = 2, dims: int = 32) -> None:
         super().__init__()
-        self.norm = nn.BatchNorm1d(self.FEATURES, affine=False)
-        self.first = dense(self.FEATURES, width)
+        self.norm = nn.BatchNorm1d(_core.COARSE_FEATURES, affine=False)
+        self.first = dense(_core.COARSE_FEATURES, width)
         self.hidden = nn.ModuleList(dense(width, width) for _ in range(layers))
         self.last = nn.Linear(width, dims)
 
-    @classmethod
-    def coarse(cls, spectra: Tensor) -> Tensor:
-        """The part without weights, which training computes once for each patch."""
-        peaks = spectra[:, :, :: cls.PEAK_SPACING, :: cls.PEAK_SPACING]
-        return torch.cat([functional.avg_pool2d(spectra, cls.POOL).flatten(1), peaks.flatten(1)], dim=1)
-
-    def from_coarse(self, coarse: Tensor) -> Tensor:
+    def forward(self, coarse: Tensor) -> Tensor:
         x = self.first(self.norm(coarse))
         for layer in self.hidden:
             x = x + layer(x)
         return functional.normalize(self.last(x), dim=1)
-
-    def forward(self, spectra: Tensor) -> Tensor:
-        return self.from_coarse(self.coarse(spectra))

@@ -85,15 +85,15 @@ def sharpened(pixels: np.ndarray, sigma: float, amount: float) -> np.ndarray:
 
 @cache
 def _noise_field() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
+    return np.random.default_rng(0).standard_normal(1 << 24, np.float32)
 
 
 def white_noise(height: int, width: int, rng: Rng) -> np.ndarray:
-    """Unit noise, cut from one stored field: drawing it anew would take most of a sample's time."""
-    field = _noise_field()
-    if max(height, width) > 900:
-        field = np.tile(field, (height // 1024 + 2, width // 1024 + 2))
-    return random_crop(field, height, width, rng)
+    """Unit noise, cut from one stored run: drawing it anew would take most of a sample's time."""
+    field, size = _noise_field(), height * width
+    if size >= len(field):
+        return rng.standard_normal((height, width), np.float32)
+    return field[rng.integers(len(field) - size) :][:size].reshape(height, width)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from pyforensics import _core
 from pyforensics.evaluation.metrics import Confusion, at_one_threshold, average_precision
 from pyforensics.methods.scene import Scene
 from pyforensics.methods.sisl import PATCH, Sisl
-from pyforensics.networks.sisl import SpectrumNetwork
 from pyforensics.training.bank import Bank
 from pyforensics.training.cameras import History, Jpeg, Rng, Sensor, log_uniform, random_method, resized
 from pyforensics.training.loop import Recipe, Task
@@ -25,6 +24,7 @@ from pyforensics.training.splices import Sample, synthesise
 CROPS_A_PHOTO = 100  # the paper cuts these once, and draws its pairs from them
 PATCHES_A_HISTORY = 4
 MARGIN = 8
+COARSE = ("coarse_log_power",)  # small enough to keep in place of the patches
 AREA_THRESHOLDS = np.arange(0.1, 0.95, 0.05).round(2)
 
 
@@ -50,7 +50,7 @@ RECIPES = {
             steps=12_000,
             learning_rate=2e-3,
             weight_decay=0.05,
-            inputs=("log_power",),
+            inputs=COARSE,
             pairs=160,
             temperature=0.06,
             simulated_cameras=True,
@@ -77,10 +77,8 @@ class SislTask(Task):
             loss = simclr_loss if self.recipe.loss == "simclr" else pair_loss
             return loss(signatures[0::2], signatures[1::2], self.recipe.temperature)
         batch = np.concatenate(self._bank.draw(step, max(1, self.recipe.pairs // PATCHES_A_HISTORY), rng))
-        if isinstance(self.network, SpectrumNetwork):
-            signatures = self.network.from_coarse(self.tensor(batch).float())
-        else:
-            signatures = self.network(*self._inputs(batch))
+        inputs = [self.tensor(batch).float()] if self.recipe.inputs == COARSE else self._inputs(batch)
+        signatures = self.network(*inputs)
         classes = torch.arange(len(batch), device=self.device) // PATCHES_A_HISTORY
         return class_loss(signatures @ signatures.T / self.recipe.temperature, classes)
 
@@ -99,7 +97,7 @@ class SislTask(Task):
 
     @cached_property
     def _bank(self) -> Bank[np.ndarray]:
-        size = 40_000 if isinstance(self.network, SpectrumNetwork) else 4000  # 1 to 2 GB either way
+        size = 40_000 if self.recipe.inputs == COARSE else 4000  # 1 to 2 GB either way
         return Bank(self._two_histories, self.seed, size, self.recipe.fresh_examples, first=4 * self.recipe.pairs)
 
     def _two_histories(self, rng: Rng, _number: int) -> np.ndarray:
@@ -126,12 +124,13 @@ class SislTask(Task):
             column = np.roll(column, rng.integers(-3, 4, 2), axis=(0, 1))
             column = last(column) if last else column
             patches.append(column.reshape(-1, final, final, 3)[:, MARGIN:-MARGIN, MARGIN:-MARGIN])
-        if isinstance(self.network, SpectrumNetwork):
-            return self.network.coarse(*self._inputs(np.concatenate(patches))).half().cpu().numpy()
+        if self.recipe.inputs == COARSE:
+            return self._inputs(np.concatenate(patches))[0].half().cpu().numpy()
         return np.concatenate(patches)
 
     def input_shapes(self) -> dict[str, list[int | str]]:
-        return {kind: ["batch", 3, PATCH, PATCH if kind == "pixels" else PATCH // 2 + 1] for kind in self.recipe.inputs}
+        examples = self._inputs(np.zeros((1, PATCH, PATCH, 3), np.uint8))
+        return {kind: ["batch", *example.shape[1:]] for kind, example in zip(self.recipe.inputs, examples, strict=True)}
 
     @cached_property
     def _validation_set(self) -> list[Sample]:

@@ -1,18 +1,14 @@
-"""The Comprint paper's experiment: three training recipes on the two-halves test, drawn as its Figures 1 and 2.
-
-    python benchmarks/halves.py TRAINING_PHOTOS TEST_PHOTOS [--out runs/halves]
-"""
+"""The Comprint paper's experiment: three training recipes on the two-halves test, drawn as its Figures 1 and 2."""
 
 from __future__ import annotations
 
-import argparse
 import itertools
-import json
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from tables import Table
 from tqdm import tqdm
 
 from pyforensics import _core
@@ -62,31 +58,15 @@ def draw(panels: dict[str, dict[str, np.ndarray]], path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("training_photos", type=Path)
-    parser.add_argument("test_photos", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("runs/halves"))
-    parser.add_argument("--cache", type=Path, default=Path("runs/cache"), help="for decoded photos")
-    parser.add_argument("--images", type=int, default=10, help="test photos (the paper has 50)")
-    args = parser.parse_args()
-
-    photos, held_out = (PhotoPool.from_folder(folder, args.cache) for folder in (args.training_photos, args.test_photos))
+def run(photos: PhotoPool, held_out: PhotoPool, out: Path, images: int) -> Table:
     order = np.random.default_rng(0).permutation(len(held_out)).tolist()
     candidates = (grey_square(held_out.view(index, "scene")) for index in order)
-    greys = list(itertools.islice((grey for grey in candidates if texture(grey) >= 2), args.images))
-    scores = dict(zip(MODELS, measure(trained(photos, held_out, args.out), greys), strict=True))
+    greys = list(itertools.islice((grey for grey in candidates if texture(grey) >= 2), images))
+    scores = dict(zip(MODELS, measure(trained(photos, held_out, out), greys), strict=True))
 
     labels = ["lossless" if again is None else f"again at {again}" for again in AGAIN]
     by_label = {name: dict(zip(labels, rows, strict=True)) for name, rows in scores.items()}
-    draw({"Saved losslessly": {name: rows[0] for name, rows in scores.items()}}, args.out / "figure1.png")
-    draw({name: by_label[name] for name in ("high-qf", "high-qf-rec")}, args.out / "figure2.png")
-    table = {name: {label: row.round(3).tolist() for label, row in rows.items()} for name, rows in by_label.items()}
-    (args.out / "halves.json").write_text(json.dumps({"images": len(greys), "qualities": list(QUALITIES), "mcc": table}))
-    print("mean over the quality pairs", *labels, sep=" | ")
-    for name, rows in scores.items():
-        print(name, *(f"{row.mean():.3f}" for row in rows), sep=" | ")
-
-
-if __name__ == "__main__":
-    main()
+    draw({"Saved losslessly": {name: rows[0] for name, rows in scores.items()}}, out / "figure1.png")
+    draw({name: by_label[name] for name in ("high-qf", "high-qf-rec")}, out / "figure2.png")
+    title = f"Comprint's experiment: best MCC, mean over {len(QUALITIES)} quality pairs and {len(greys)} photos"
+    return Table(title, ["recipe", *labels], [[name, *rows.mean(axis=1)] for name, rows in scores.items()])

@@ -1,0 +1,178 @@
+"""Times the product beside the papers' pipelines and vectorised baselines, all in one run."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import speed_interfaces
+import speed_kernels
+import torch
+from matplotlib.figure import Figure
+from paper_pipelines import PaperSisl, paper_comprint
+from tables import Report, Table
+from threadpoolctl import threadpool_limits
+from timing import COLUMBIA, DSO, Targets, Timing, photo, timed
+
+from pyforensics import Analyzer, Failure, _core
+from pyforensics.engines import available_cores
+from pyforensics.image import find_images, load_image
+
+TABLE_3 = {  # seconds on a V100, for Columbia and DSO-1, from the SISL paper
+    "Forensic graph, detection": (0.3, 3.63),
+    "Forensic graph, localisation": (0.75, 3.97),
+    "EXIF-SC": (81.59, 99.15),
+    "ManTraNet": (0.707, 3.729),
+    "SISL": (0.35, 8.05),
+}
+CHOICES = {"default": ["sisl", "comprint"], "SISL": ["sisl"], "Comprint": ["comprint"]}
+STAGES = ("decode", "statistics", "grid", "front_end", "network", "clustering", "map", "fusion", "decision")
+TENTH, LARGEST = (3795, 2846), (12000, 9000)
+
+
+def to_heatmap(analyzer: Analyzer, path: Path, seconds: float = 1.5) -> Timing:
+    return timed(lambda: analyzer.analyze(path).heatmap, seconds)
+
+
+def stage_times(analyzer: Analyzer, path: Path) -> dict[str, float]:
+    runs = [analyzer.analyze(path).timings for _ in range(15)]
+    return {stage: float(np.median([run[stage] for run in runs])) for stage in runs[0]}
+
+
+def papers_network(work: Path) -> Analyzer:
+    """The paper's own ResNet-18, untrained, in our engine."""
+    from dataclasses import replace
+
+    from pyforensics.training.run import RECIPES, train_bundle
+
+    photos = work / "photos"
+    photos.mkdir()
+    for side in (300, 310, 320):
+        photo(photos, (side, side))
+    recipe = replace(RECIPES["sisl"]["paper"], steps=1, validations=1, validation_images=2)
+    return Analyzer(["sisl"], "cpu", 2, models=[train_bundle("sisl", recipe, work / "paper", photos, device="cpu")])
+
+
+def against_papers(work: Path, out: Path, targets: Targets) -> Iterator[Table]:
+    paths, paper = [photo(work, size) for size in (COLUMBIA, DSO)], PaperSisl()
+    analyzers = {name: Analyzer(methods, "cpu", 2) for name, methods in CHOICES.items()}
+    ours = {name: [to_heatmap(analyzer, path, 3) for path in paths] for name, analyzer in analyzers.items()}
+    resnet = papers_network(work)
+    engine_only = [to_heatmap(resnet, path) for path in paths]
+    paper_runs = [[paper(path) for _ in range(3)] for path in paths]
+    baseline = [Timing(*np.quantile([sum(run.values()) for run in runs], [0.5, 0.25, 0.75]).tolist()) for runs in paper_runs]
+    comprint_stages = paper_comprint(paths[1])
+    comprint = Timing(*[sum(comprint_stages.values())] * 3)
+
+    table = Table("JPEG file to heatmap on two threads, ms: median (quartiles)", ["", "1152x768 (Columbia)", "2048x1536 (DSO-1)"])
+    rows = {f"ours, {name}": timings for name, timings in ours.items()}
+    rows |= {"the paper's ResNet-18 in our engine": engine_only, "SISL as in its paper": baseline}
+    table.rows += [[name, *timings] for name, timings in rows.items()]
+    table.add("Comprint as in its paper", None, comprint)
+    table.rows += [[f"Table 3 (V100, not this run): {name}", *(f"{s * 1e3:.0f}" for s in pair)] for name, pair in TABLE_3.items()]
+    yield table
+
+    figure = Figure((8, 3), layout="constrained")
+    axes, bars = figure.subplots(), {name: pair[1].median for name, pair in rows.items()} | {"Comprint as in its paper": comprint.median}
+    axes.bar_label(axes.barh(list(bars), list(bars.values()), log=True), fmt="%.3g s", padding=3)
+    axes.set(xlabel="seconds for a 2048x1536 JPEG, two threads", xlim=(0.01, 5 * comprint.median))
+    figure.savefig(out / "speed.png", dpi=100)
+
+    stages = {name: stage_times(analyzer, paths[1]) for name, analyzer in analyzers.items()}
+    own = {name: {stage.rpartition(".")[2]: seconds for stage, seconds in stages[name].items()} for name in ("SISL", "Comprint")}
+    columns = [own["SISL"], sorted(paper_runs[1], key=lambda run: sum(run.values()))[1], own["Comprint"], comprint_stages]
+    table = Table("Stages at 2048x1536, ms (Table 3's 8.05 s is 90% clustering)", ["stage", "our SISL", "its paper", "our Comprint", "its paper"])
+    table.rows += [[stage, *(f"{column[stage] * 1e3:.1f}" if stage in column else None for column in columns)] for stage in STAGES]
+    yield table
+
+    def ratio(slow: Timing, fast: Timing) -> float:
+        return slow.median / fast.median
+
+    targets.check("SISL at 2048x1536: times faster than its paper", ratio(baseline[1], ours["SISL"][1]), ">=", 20)
+    targets.check("Comprint at 2048x1536: times faster than its paper", ratio(comprint, ours["Comprint"][1]), ">=", 100)
+    targets.check("default at 2048x1536: times faster than the SISL paper", ratio(baseline[1], ours["default"][1]), ">=", 12)
+    targets.check("default at 1152x768: times faster than the SISL paper", ratio(baseline[0], ours["default"][0]), ">=", 5)
+    targets.check("clustering's share of SISL's time", stages["SISL"]["sisl.clustering"] / ours["SISL"][1].median, "<=", 0.05)
+    added = stages["default"]["fusion"] + stages["default"]["decision"] + stages["default"]["statistics"]
+    targets.check("statistics, fusion and decision, against the rest", added / (stages["default"]["total"] - added), "<=", 0.25)
+
+
+def by_size(work: Path, targets: Targets, full: bool) -> Iterator[Table]:
+    counts = sorted({1, 2, available_cores()})
+    analyzers = {threads: Analyzer(device="cpu", threads=threads) for threads in counts}
+    table = Table("Default analysis by size, ms", ["file", *(f"threads: {threads}" for threads in counts), "peak GiB"])
+    cases = [(size, suffix) for size in ((384, 256), COLUMBIA, DSO, (4000, 3000)) for suffix in ("jpg", "png")]
+    on_two, memory = {}, {}
+    for size, suffix in cases + [(size, "jpg") for size in (TENTH, (8160, 6120), LARGEST)] * full:
+        path = photo(work, size, suffix)
+        timings = {threads: to_heatmap(analyzer, path, 0.7) for threads, analyzer in analyzers.items()}
+        on_two[size], memory[size] = timings[2].median, speed_interfaces.peak_memory(path)
+        table.add(f"{path.name}, {size[0] * size[1] / 1e6:.3g} MP", *timings.values(), f"{memory[size]:.2f}")
+    if full:
+        targets.check("108 MP: peak GiB", memory[LARGEST], "<=", 1.5)
+        targets.check("108 MP: time against 10.8 MP", on_two[LARGEST] / on_two[TENTH], "<=", 12)
+    yield table
+
+
+def on_gpu(work: Path, targets: Targets) -> Iterator[Table]:
+    pixels = load_image(photo(work, DSO)).pixels
+    table = Table("Decoded 2048x1536 pixels to result on the GPU, ms", ["", "engine", "time", "stages"])
+    for name, most in (("SISL", 8), ("default", 15)):
+        analyzer = Analyzer(CHOICES[name], "cuda")
+        found, expected = analyzer.analyze(pixels), Analyzer(CHOICES[name], "cpu").analyze(pixels)
+        timing = timed(partial(analyzer.analyze, pixels))
+        stages = ", ".join(f"{stage} {seconds * 1e3:.1f}" for stage, seconds in analyzer.analyze(pixels).timings.items())
+        table.add(name, analyzer.engine, timing, stages)
+        targets.check(f"{name} on the GPU: ms (set for an H100)", timing.median * 1e3, "<=", most)
+        targets.check(f"{name} on the GPU: heatmap's distance from the CPU's", float(abs(found.heatmap - expected.heatmap).mean()), "<=", 0.02)
+        targets.check(f"{name} on the GPU: the CPU's verdict", float(found.verdict == expected.verdict), ">=", 1)
+    yield table
+    if torch.cuda.is_available():
+        yield speed_kernels.kernels(_core.cuda_backend(), pixels, targets)
+
+
+def own_photos(folder: Path) -> Table:
+    table, analyzer = Table("Your photos, default analysis, ms", ["file", "size", "time"]), Analyzer()
+    for path in find_images(folder):
+        if not isinstance(result := analyzer.attempt(path), Failure):
+            table.add(path.name, "{1}x{0}".format(*result.heatmap.shape), to_heatmap(analyzer, path, 0))
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", nargs="?", type=Path, help="a folder of your own, timed as well")
+    parser.add_argument("--full", action="store_true", help="adds 50 and 108 MP, Ray and training")
+    parser.add_argument("--only", nargs="+", choices=["papers", "kernels", "sizes", "interfaces", "gpu"])
+    parser.add_argument("--check", action="store_true", help="exit with 1 if a target is missed")
+    parser.add_argument("--out", type=Path, default=Path("out/benchmarks"))
+    args = parser.parse_args()
+    report, targets = Report(args.out, "speed"), Targets()
+    sections = args.only or ["papers", "kernels", "sizes", "interfaces", *["gpu"] * ("cuda" in report.machine["devices"])]
+    torch.set_num_threads(2)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(2, "blas"):
+        work = Path(folder)
+        if "papers" in sections:
+            report.add(*against_papers(work, args.out, targets))
+        if "kernels" in sections:
+            pixels = load_image(photo(work, DSO)).pixels
+            report.add(speed_kernels.kernels(_core.cpu_backend(2), pixels, targets), speed_kernels.networks())
+        if "sizes" in sections:
+            report.add(*by_size(work, targets, args.full))
+        if "interfaces" in sections:
+            report.add(speed_interfaces.interfaces(work, targets, args.full))
+        if "gpu" in sections:
+            report.add(*on_gpu(work, targets))
+    if args.photos:
+        report.add(own_photos(args.photos))
+    report.add(targets)
+    if args.check and any(row[-1] == "NO" for row in targets.rows):
+        raise SystemExit(1)
+
+
+if __name__ == "__main__":
+    main()

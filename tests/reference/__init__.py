@@ -1,0 +1,1 @@
+"""Plain float64 definitions of everything that the extension computes."""
