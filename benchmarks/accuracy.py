@@ -45,9 +45,19 @@ Change = Callable[[np.ndarray], np.ndarray]
 def figures_row(figures: dict, name: str = "heatmap", score_name: str = "score") -> list:
     detection = figures.get("detection", {}).get(score_name, {})
     found, whole = figures["maps"][name], name == "heatmap"
-    counts = ["{spliced}/{images}".format(**figures[key]) if whole and figures[key]["images"] else None for key in ("forged", "authentic")]
+    counts = [
+        "{spliced}/{images}".format(**figures[key]) if whole and figures[key]["images"] else None
+        for key in ("forged", "authentic")
+    ]
     mask = figures["mask"]["mcc"] if whole else None
-    return [mask, found["at_one_threshold"]["mcc"], found["best_mcc"], detection.get("ap"), detection.get("auc"), *counts]
+    return [
+        mask,
+        found["at_one_threshold"]["mcc"],
+        found["best_mcc"],
+        detection.get("ap"),
+        detection.get("auc"),
+        *counts,
+    ]
 
 
 class Benchmark:
@@ -78,7 +88,9 @@ class Benchmark:
         def load(case: tuple[int, str]) -> tuple[np.ndarray, np.ndarray | None]:
             number, afterwards = case
             # Other seeds than training's validation, though the same photos.
-            sample = synthesise(self.pool("calibrate"), (768, 1152), np.random.default_rng([9, number]), number % 3 > 0, afterwards)
+            sample = synthesise(
+                self.pool("calibrate"), (768, 1152), np.random.default_rng([9, number]), number % 3 > 0, afterwards
+            )
             return sample.pixels, sample.mask if sample.mask.any() else None
 
         table = Table("Synthetic splices of held-out photos, 1152x768", ["after the paste", *HEADS])
@@ -89,14 +101,24 @@ class Benchmark:
 
     def halves(self) -> Iterator[Table]:
         pool, analyzer = self.pool("calibrate"), Analyzer(["comprint"])
-        greys = (grey_square(pool.view(index, "scene")) for index in np.random.default_rng(1).permutation(len(pool)).tolist())
+        greys = (
+            grey_square(pool.view(index, "scene")) for index in np.random.default_rng(1).permutation(len(pool)).tolist()
+        )
         chosen = list(itertools.islice((grey for grey in greys if texture(grey) >= 2), 20))
         qualities = range(30, 90, 10)
         title = f"Two halves, shipped Comprint, {len(chosen)} photos: best MCC over assessed pixels"
         table = Table(title, ["saved", *(f"{q}/{q + 10}" for q in qualities), "mean", "share assessed"])
-        for label, again, corner in (("losslessly", None, 0), ("again at 90", 90, 0), ("losslessly, cropped by 3", None, 3)):
-            images = (two_halves(grey, q, again)[corner:, corner : -corner or None] for q in qualities for grey in chosen)
-            found = [(halves_mcc(r.maps["comprint"], r.assessed), r.assessed.mean()) for r in map(analyzer.analyze, images)]
+        for label, again, corner in (
+            ("losslessly", None, 0),
+            ("again at 90", 90, 0),
+            ("losslessly, cropped by 3", None, 3),
+        ):
+            images = (
+                two_halves(grey, q, again)[corner:, corner : -corner or None] for q in qualities for grey in chosen
+            )
+            found = [
+                (halves_mcc(r.maps["comprint"], r.assessed), r.assessed.mean()) for r in map(analyzer.analyze, images)
+            ]
             scores, assessed = np.transpose(found)
             table.add(label, *scores.reshape(len(qualities), -1).mean(axis=1), scores.mean(), assessed.mean())
         yield table
@@ -105,22 +127,32 @@ class Benchmark:
         """Each photo is judged by a threshold fitted without its camera."""
         found = survey(self.analyzer, list(find_images(self.data / "calibrate")), copies=True)
         cameras = [str(Image.open(one.path).getexif().get(0x0110) or "") for one in found]
-        folds = [zlib.crc32((camera or one.sha256).encode()) % FOLDS for camera, one in zip(cameras, found, strict=True)]
+        folds = [
+            zlib.crc32((camera or one.sha256).encode()) % FOLDS for camera, one in zip(cameras, found, strict=True)
+        ]
         methods, rate = self.analyzer.methods, self.analyzer.false_alarm_rate
         thresholds = [
-            fit(self.analyzer, [one for one, its in zip(found, folds, strict=True) if its != fold]).threshold(methods, rate)
+            fit(self.analyzer, [one for one, its in zip(found, folds, strict=True) if its != fold]).threshold(
+                methods, rate
+            )
             for fold in range(FOLDS)
         ]
         title = f"Untouched photos, cross-validated by camera ({len(set(cameras) - {''})} models)"
         table = Table(title, ["photos", "condition", "flagged", "rate", "95% interval", "inconclusive"])
         for label, has_camera in (("from cameras", True), ("without camera data", False)):
-            group = [(one, thresholds[fold]) for one, fold, camera in zip(found, folds, cameras, strict=True) if bool(camera) == has_camera]
+            group = [
+                (one, thresholds[fold])
+                for one, fold, camera in zip(found, folds, cameras, strict=True)
+                if bool(camera) == has_camera
+            ]
             for condition in group[0][0].evidence if group else ():
                 values = [(one.evidence[condition].get(key_of(methods)), threshold) for one, threshold in group]
                 flagged = sum(value is not None and value > threshold for value, threshold in values)
                 interval = "{:.1%} to {:.1%}".format(*wilson_interval(flagged, len(group)))
                 unjudged = sum(value is None for value, _ in values)
-                table.add(label, condition, f"{flagged}/{len(group)}", f"{flagged / len(group):.1%}", interval, unjudged)
+                table.add(
+                    label, condition, f"{flagged}/{len(group)}", f"{flagged / len(group):.1%}", interval, unjudged
+                )
         yield table
 
     def robustness(self) -> Iterator[Table]:
@@ -141,9 +173,15 @@ class Benchmark:
             "scale": (scaled, (0.9, 0.75, 0.5)),
             "noise, in grey levels": (noisy, (1, 3, 8)),
         }
-        table, figure = Table("Columbia, changed after the splice", ["change", *HEADS]), Figure((11, 3.2), layout="constrained")
+        table, figure = (
+            Table("Columbia, changed after the splice", ["change", *HEADS]),
+            Figure((11, 3.2), layout="constrained"),
+        )
         for axes, (name, (change, levels)) in zip(figure.subplots(1, 3, sharey=True), curves.items(), strict=True):
-            rows = [figures_row(score(self.analyzer, self.examples("columbia"), functools.partial(load, change, level))) for level in levels]
+            rows = [
+                figures_row(score(self.analyzer, self.examples("columbia"), functools.partial(load, change, level)))
+                for level in levels
+            ]
             for column in (0, 2, 3):
                 axes.plot(list(map(str, levels)), [row[column] for row in rows], marker="o", label=HEADS[column])
             axes.set(xlabel=name, ylim=(0, 1.02))

@@ -31,7 +31,9 @@ def dense_mean_shift(similarity: np.ndarray) -> np.ndarray:
     tree, moved = spatial.cKDTree(points), points
     for _ in range(5):
         balls = tree.query_ball_point(moved, radius)
-        moved = np.array([points[ball].mean(axis=0) if ball else point for point, ball in zip(moved, balls, strict=True)])
+        moved = np.array(
+            [points[ball].mean(axis=0) if ball else point for point, ball in zip(moved, balls, strict=True)]
+        )
     counts = tree.query_ball_point(moved, radius, return_length=True)
     return moved[counts == counts.max()].mean(axis=0)
 
@@ -83,9 +85,13 @@ def paper_comprint(path: Path) -> Stages:
         features = np.sqrt(np.maximum(windows, 0)).reshape(-1, 512)
     with stages("clustering"):
         variances, axes = np.linalg.eigh(np.cov(features.T))
-        distances = _gaussian_and_uniform((features - features.mean(axis=0)) @ (axes[:, -32:] / np.sqrt(variances[-32:])))
+        distances = _gaussian_and_uniform(
+            (features - features.mean(axis=0)) @ (axes[:, -32:] / np.sqrt(variances[-32:]))
+        )
     with stages("map"):
-        Image.fromarray(distances.astype(np.float32).reshape(windows.shape[:2])).resize(grey.shape[:1:-1], Image.Resampling.BILINEAR)
+        Image.fromarray(distances.astype(np.float32).reshape(windows.shape[:2])).resize(
+            list(grey.shape[:1:-1]), Image.Resampling.BILINEAR
+        )
     return stages
 
 

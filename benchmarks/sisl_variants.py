@@ -24,7 +24,7 @@ WIDTH, PAIRS = 16, 32  # the paper's 64 and 256 would not finish ten steps in th
 
 def _seconds_a_step(task: SislTask) -> float:
     """The median of a few, once the first examples have been made."""
-    times = []
+    times: list[float] = []
     for step in itertools.chain([0] * 12 * task.recipe.simulated_cameras, range(0, 9)):
         start = time.process_time()
         task.loss(step, np.random.default_rng(len(times))).backward()
@@ -34,7 +34,7 @@ def _seconds_a_step(task: SislTask) -> float:
 
 def run(photos: PhotoPool, held_out: PhotoPool, columbia: list[Example], out: Path, seconds: float) -> Table:
     torch.set_num_threads(1)
-    title = f"SISL's recipes on Columbia, after about {seconds:g} s on one core ({PAIRS} pairs a batch, ResNets {WIDTH} wide)"
+    title = f"SISL's recipes on Columbia, after about {seconds:g} s on one core ({PAIRS} pairs, ResNets {WIDTH} wide)"
     table = Table(title, ["recipe", "steps", "MCC at one threshold", "AP of sp_avg", "AP of pct_area"])
     for name, recipe in RECIPES.items():
         narrow = {"width": WIDTH} if recipe.network["architecture"] == "resnet" else {}
@@ -43,7 +43,9 @@ def run(photos: PhotoPool, held_out: PhotoPool, columbia: list[Example], out: Pa
             steps = load_checkpoint(out / name / "last.pt")["recipe"]["steps"]
         else:
             steps = max(1, round(seconds / _seconds_a_step(SislTask(recipe, photos, held_out, 0, "cpu"))))
-        export(train(SislTask(replace(recipe, steps=steps), photos, held_out, 0, "cpu"), out / name), out / name / "model")
+        export(
+            train(SislTask(replace(recipe, steps=steps), photos, held_out, 0, "cpu"), out / name), out / name / "model"
+        )
         figures = score(Analyzer(["sisl"], models=[out / name / "model"]), columbia)
         precisions = (figures["detection"][f"sisl.{key}"]["ap"] for key in ("sp_avg", "pct_area"))
         table.add(name, steps, figures["maps"]["sisl"]["at_one_threshold"]["mcc"], *precisions)

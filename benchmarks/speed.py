@@ -64,29 +64,51 @@ def against_papers(work: Path, out: Path, targets: Targets) -> Iterator[Table]:
     resnet = papers_network(work)
     engine_only = [to_heatmap(resnet, path) for path in paths]
     paper_runs = [[paper(path) for _ in range(3)] for path in paths]
-    baseline = [Timing(*np.quantile([sum(run.values()) for run in runs], [0.5, 0.25, 0.75]).tolist()) for runs in paper_runs]
+    baseline = [
+        Timing(*np.quantile([sum(run.values()) for run in runs], [0.5, 0.25, 0.75]).tolist()) for runs in paper_runs
+    ]
     comprint_stages = paper_comprint(paths[1])
     comprint = Timing(*[sum(comprint_stages.values())] * 3)
 
-    table = Table("JPEG file to heatmap on two threads, ms: median (quartiles)", ["", "1152x768 (Columbia)", "2048x1536 (DSO-1)"])
+    table = Table(
+        "JPEG file to heatmap on two threads, ms: median (quartiles)", ["", "1152x768 (Columbia)", "2048x1536 (DSO-1)"]
+    )
     rows = {f"ours, {name}": timings for name, timings in ours.items()}
     rows |= {"the paper's ResNet-18 in our engine": engine_only, "SISL as in its paper": baseline}
     table.rows += [[name, *timings] for name, timings in rows.items()]
     table.add("Comprint as in its paper", None, comprint)
-    table.rows += [[f"Table 3 (V100, not this run): {name}", *(f"{s * 1e3:.0f}" for s in pair)] for name, pair in TABLE_3.items()]
+    table.rows += [
+        [f"Table 3 (V100, not this run): {name}", *(f"{s * 1e3:.0f}" for s in pair)] for name, pair in TABLE_3.items()
+    ]
     yield table
 
     figure = Figure((8, 3), layout="constrained")
-    axes, bars = figure.subplots(), {name: pair[1].median for name, pair in rows.items()} | {"Comprint as in its paper": comprint.median}
+    axes, bars = (
+        figure.subplots(),
+        {name: pair[1].median for name, pair in rows.items()} | {"Comprint as in its paper": comprint.median},
+    )
     axes.bar_label(axes.barh(list(bars), list(bars.values()), log=True), fmt="%.3g s", padding=3)
     axes.set(xlabel="seconds for a 2048x1536 JPEG, two threads", xlim=(0.01, 5 * comprint.median))
     figure.savefig(out / "speed.png", dpi=100)
 
     stages = {name: stage_times(analyzer, paths[1]) for name, analyzer in analyzers.items()}
-    own = {name: {stage.rpartition(".")[2]: seconds for stage, seconds in stages[name].items()} for name in ("SISL", "Comprint")}
-    columns = [own["SISL"], sorted(paper_runs[1], key=lambda run: sum(run.values()))[1], own["Comprint"], comprint_stages]
-    table = Table("Stages at 2048x1536, ms (Table 3's 8.05 s is 90% clustering)", ["stage", "our SISL", "its paper", "our Comprint", "its paper"])
-    table.rows += [[stage, *(f"{column[stage] * 1e3:.1f}" if stage in column else None for column in columns)] for stage in STAGES]
+    own = {
+        name: {stage.rpartition(".")[2]: seconds for stage, seconds in stages[name].items()}
+        for name in ("SISL", "Comprint")
+    }
+    columns = [
+        own["SISL"],
+        sorted(paper_runs[1], key=lambda run: sum(run.values()))[1],
+        own["Comprint"],
+        comprint_stages,
+    ]
+    table = Table(
+        "Stages at 2048x1536, ms (Table 3's 8.05 s is 90% clustering)",
+        ["stage", "our SISL", "its paper", "our Comprint", "its paper"],
+    )
+    table.rows += [
+        [stage, *(f"{column[stage] * 1e3:.1f}" if stage in column else None for column in columns)] for stage in STAGES
+    ]
     yield table
 
     def ratio(slow: Timing, fast: Timing) -> float:
@@ -94,11 +116,19 @@ def against_papers(work: Path, out: Path, targets: Targets) -> Iterator[Table]:
 
     targets.check("SISL at 2048x1536: times faster than its paper", ratio(baseline[1], ours["SISL"][1]), ">=", 20)
     targets.check("Comprint at 2048x1536: times faster than its paper", ratio(comprint, ours["Comprint"][1]), ">=", 100)
-    targets.check("default at 2048x1536: times faster than the SISL paper", ratio(baseline[1], ours["default"][1]), ">=", 12)
-    targets.check("default at 1152x768: times faster than the SISL paper", ratio(baseline[0], ours["default"][0]), ">=", 5)
-    targets.check("clustering's share of SISL's time", stages["SISL"]["sisl.clustering"] / ours["SISL"][1].median, "<=", 0.05)
+    targets.check(
+        "default at 2048x1536: times faster than the SISL paper", ratio(baseline[1], ours["default"][1]), ">=", 12
+    )
+    targets.check(
+        "default at 1152x768: times faster than the SISL paper", ratio(baseline[0], ours["default"][0]), ">=", 5
+    )
+    targets.check(
+        "clustering's share of SISL's time", stages["SISL"]["sisl.clustering"] / ours["SISL"][1].median, "<=", 0.05
+    )
     added = stages["default"]["fusion"] + stages["default"]["decision"] + stages["default"]["statistics"]
-    targets.check("statistics, fusion and decision, against the rest", added / (stages["default"]["total"] - added), "<=", 0.25)
+    targets.check(
+        "statistics, fusion and decision, against the rest", added / (stages["default"]["total"] - added), "<=", 0.25
+    )
 
 
 def by_size(work: Path, targets: Targets, full: bool) -> Iterator[Table]:
@@ -125,10 +155,17 @@ def on_gpu(work: Path, targets: Targets) -> Iterator[Table]:
         analyzer = Analyzer(CHOICES[name], "cuda")
         found, expected = analyzer.analyze(pixels), Analyzer(CHOICES[name], "cpu").analyze(pixels)
         timing = timed(partial(analyzer.analyze, pixels))
-        stages = ", ".join(f"{stage} {seconds * 1e3:.1f}" for stage, seconds in analyzer.analyze(pixels).timings.items())
+        stages = ", ".join(
+            f"{stage} {seconds * 1e3:.1f}" for stage, seconds in analyzer.analyze(pixels).timings.items()
+        )
         table.add(name, analyzer.engine, timing, stages)
         targets.check(f"{name} on the GPU: ms (set for an H100)", timing.median * 1e3, "<=", most)
-        targets.check(f"{name} on the GPU: heatmap's distance from the CPU's", float(abs(found.heatmap - expected.heatmap).mean()), "<=", 0.02)
+        targets.check(
+            f"{name} on the GPU: heatmap's distance from the CPU's",
+            float(abs(found.heatmap - expected.heatmap).mean()),
+            "<=",
+            0.02,
+        )
         targets.check(f"{name} on the GPU: the CPU's verdict", float(found.verdict == expected.verdict), ">=", 1)
     yield table
     if torch.cuda.is_available():
@@ -152,7 +189,13 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("out/benchmarks"))
     args = parser.parse_args()
     report, targets = Report(args.out, "speed"), Targets()
-    sections = args.only or ["papers", "kernels", "sizes", "interfaces", *["gpu"] * ("cuda" in report.machine["devices"])]
+    sections = args.only or [
+        "papers",
+        "kernels",
+        "sizes",
+        "interfaces",
+        *["gpu"] * ("cuda" in report.machine["devices"]),
+    ]
     torch.set_num_threads(2)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(2, "blas"):
         work = Path(folder)

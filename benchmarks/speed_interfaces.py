@@ -37,11 +37,18 @@ def interfaces(work: Path, targets: Targets, full: bool) -> Table:
     command = timed(partial(output_of, *CLI, "analyze", path, *options), 2.5)
     table.add("Python importing NumPy, ONNX Runtime and Pillow", libraries)
     table.add("Python importing pyforensics", python("import pyforensics"))
-    table.add("Python, import and first call", python(f"import pyforensics; pyforensics.analyze({str(path)!r}).heatmap"))
+    table.add(
+        "Python, import and first call", python(f"import pyforensics; pyforensics.analyze({str(path)!r}).heatmap")
+    )
     table.add("warm call", warm)
     table.add("CLI", command)
     table.add("CLI with --out", timed(partial(output_of, *CLI, "analyze", path, *options, "--out", work / "out")))
-    targets.check("CLI beyond the warm call, in imports of the libraries", (command.median - warm.median) / libraries.median, "<=", 3)
+    targets.check(
+        "CLI beyond the warm call, in imports of the libraries",
+        (command.median - warm.median) / libraries.median,
+        "<=",
+        3,
+    )
     result = analyzer.analyze(path)
     table.add("overlay", timed(result.overlay, 0.5))
     table.add("report", timed(partial(result.save_report, work / "report.html"), 0.5))
@@ -53,7 +60,12 @@ def interfaces(work: Path, targets: Targets, full: bool) -> Table:
     files = sorted(folder.iterdir())
     loop = timed(lambda: deque(map(analyzer.analyze, files), 0), 0, 1, warm=False)
     two, one = (
-        timed(partial(lambda a: deque(a.analyze_many(files), 0), Analyzer(device="cpu", threads=threads)), 0, 1, warm=False)
+        timed(
+            partial(lambda a: deque(a.analyze_many(files), 0), Analyzer(device="cpu", threads=threads)),
+            0,
+            1,
+            warm=False,
+        )
         for threads in (2, 1)
     )
     name = f"{FOLDER_FILES} mixed photos, 0.1 to 3 MP"
@@ -69,7 +81,9 @@ def interfaces(work: Path, targets: Targets, full: bool) -> Table:
     Image.open(EXAMPLE.with_name("mask.png")).resize(COLUMBIA).save(work / "mask.png")
     for index in range(10):
         for part in ("forged", "masks", "authentic"):
-            shutil.copy(work / "mask.png" if part == "masks" else photo(work, COLUMBIA), work / "set" / part / f"{index}.x")
+            shutil.copy(
+                work / "mask.png" if part == "masks" else photo(work, COLUMBIA), work / "set" / part / f"{index}.x"
+            )
     table.add("CLI evaluate, 20 photos of 1152x768", once(*CLI, "evaluate", work / "set", *options))
     if full:
         table.add(f"{name}: CLI on a local Ray, its start included", once(*CLI, "analyze", folder, *options, "--ray"))
@@ -93,7 +107,9 @@ def _training_steps(work: Path) -> list[list]:
 def peak_memory(path: Path) -> float:
     """GiB, of a process that analyses the photo and reads its heatmap."""
     # A child inherits its parent's peak, so the measured one is started by a small one.
-    inner = f"import pyforensics; pyforensics.Analyzer(device='cpu', threads=2).analyze({os.fspath(path)!r}).heatmap.max()"
+    inner = (
+        f"import pyforensics; pyforensics.Analyzer(device='cpu', threads=2).analyze({os.fspath(path)!r}).heatmap.max()"
+    )
     outer = (
         f"import resource, subprocess, sys; subprocess.run([sys.executable, '-c', {inner!r}], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

@@ -21,7 +21,11 @@ from pyforensics.methods.sisl import HOST_BATCH, Sisl
 from pyforensics.models import KINDS, Bundle
 from pyforensics.networks import build
 
-USUAL_LENGTHS = {"sisl": {"batch": HOST_BATCH}, "comprint": {"rows": 36, "columns": 256}, "fusion": {"rows": 96, "columns": 128}}
+USUAL_LENGTHS = {
+    "sisl": {"batch": HOST_BATCH},
+    "comprint": {"rows": 36, "columns": 256},
+    "fusion": {"rows": 96, "columns": 128},
+}
 
 
 def kernels(backend: _core.Backend, pixels: np.ndarray, targets: Targets) -> Table:
@@ -36,12 +40,24 @@ def kernels(backend: _core.Backend, pixels: np.ndarray, targets: Targets) -> Tab
     def em(dims: int, count: int, restarts: int) -> tuple:
         """Six iterations on points so skewed that no restart converges sooner."""
         points, chosen = rng.exponential(size=(dims, count)).astype(np.float32) - 1, np.arange(count, dtype=np.int32)
-        return points, lambda x: backend.mixture(x, chosen, False, restarts, 6)[1], lambda x: vectorised.mixture(x, restarts, 6)
+        return (
+            points,
+            lambda x: backend.mixture(x, chosen, False, restarts, 6)[1],
+            lambda x: vectorised.mixture(x, restarts, 6),
+        )
 
     cases: dict[str, tuple[np.ndarray, Callable, Callable]] = {
-        "patch RFFT, 713 patches": (pixels, lambda x: backend.patch_inputs(x, corners, "coarse_log_power"), vectorised.coarse_log_power),
+        "patch RFFT, 713 patches": (
+            pixels,
+            lambda x: backend.patch_inputs(x, corners, "coarse_log_power"),
+            vectorised.coarse_log_power,
+        ),
         "mean-shift, 713 patches": (signatures, backend.mean_shift, vectorised.mean_shift),
-        "co-occurrences, 3 MP": (blocks, lambda x: backend.cooccurrences(x, ones, *windows, 0, 0.67)[0], lambda x: vectorised.cooccurrences(x, 0.67, 2)),
+        "co-occurrences, 3 MP": (
+            blocks,
+            lambda x: backend.cooccurrences(x, ones, *windows, 0, 0.67)[0],
+            lambda x: vectorised.cooccurrences(x, 0.67, 2),
+        ),
         "EM, 3 dimensions, 2048 windows, 4 restarts": em(3, 2048, 4),
         "EM, 32 dimensions, 4096 windows, 10 restarts": em(32, 4096, 10),
     }
@@ -51,15 +67,24 @@ def kernels(backend: _core.Backend, pixels: np.ndarray, targets: Targets) -> Tab
         if device == "cuda":
             torch.cuda.synchronize()
 
-    table = Table(f"Kernels on the {device}, ms", ["kernel", "ours", "vectorised PyTorch", "ratio", "difference in result"])
+    table = Table(
+        f"Kernels on the {device}, ms", ["kernel", "ours", "vectorised PyTorch", "ratio", "difference in result"]
+    )
     for name, (data, ours, theirs) in cases.items():
         stored, tensor = backend.upload(data), torch.tensor(data, device=device)
         found = ours(stored)
-        difference = np.abs((found if isinstance(found, float) else backend.download(found)) - theirs(tensor).cpu().numpy()).mean()
+        difference = np.abs(
+            (found if isinstance(found, float) else backend.download(found)) - theirs(tensor).cpu().numpy()
+        ).mean()
         own, baseline = timed(partial(finished, ours, stored), 1), timed(partial(finished, theirs, tensor), 1)
         table.add(name, own, baseline, f"{baseline.median / own.median:.1f}x", f"{difference:.0e}")
         if device == "cpu" or not name.startswith("co-"):
-            targets.check(f"{name}, on the {device}: times faster than PyTorch", baseline.median / own.median, ">=", 3 if device == "cpu" else 2)
+            targets.check(
+                f"{name}, on the {device}: times faster than PyTorch",
+                baseline.median / own.median,
+                ">=",
+                3 if device == "cpu" else 2,
+            )
         if device == "cpu" and name.startswith("mean-shift"):
             dense = timed(lambda: dense_mean_shift(signatures @ signatures.T), 0, 1, warm=False)
             targets.check("mean-shift: times faster than dense SciPy", dense.median / own.median, ">=", 200)

@@ -38,9 +38,13 @@ class Report:
         self._tables: list[Table] = []
         info = Path("/proc/cpuinfo")
         models = [line for line in (info.read_text() if info.exists() else "").splitlines() if "model name" in line]
-        self.machine = {"processor": models[0].split(": ")[1] if models else platform.processor()} | describe()
+        self.machine: dict[str, Any] = {
+            "processor": models[0].split(": ")[1] if models else platform.processor()
+        } | describe()
         versions = ", ".join(f"{package} {version}" for package, version in self.machine["versions"].items())
-        self._heading = "{processor}, {cores} cores, {cpu_kernels}; CUDA {cuda}. ".format(**self.machine) + versions + "\n"
+        self._heading = (
+            "{processor}, {cores} cores, {cpu_kernels}; CUDA {cuda}. ".format(**self.machine) + versions + "\n"
+        )
         print(self._heading)
 
     def add(self, *tables: Table) -> None:

@@ -64,4 +64,6 @@ class Targets(Table):
 
     def check(self, what: str, value: float, relation: str, target: float) -> None:
         met = {">=": operator.ge, "<=": operator.le}[relation](value, target)
-        self.add(what, f"{value:.3g}" if value < 1000 else f"{value:.0f}", f"{relation} {target:g}", "yes" if met else "NO")
+        self.add(
+            what, f"{value:.3g}" if value < 1000 else f"{value:.0f}", f"{relation} {target:g}", "yes" if met else "NO"
+        )

@@ -53,8 +53,16 @@ def cooccurrences(blocks: Tensor, step: float, pool: int) -> Tensor:
     rows, columns = blocks.shape[:2]
     levels = (blocks > -step).byte() + (blocks > 0) + (blocks > step)
     levels = torch.cat([levels, levels[-1:]])
-    levels = torch.cat([levels, levels[:, -1:]], dim=1).reshape(rows + 1, columns + 1, 8, 8).transpose(1, 2).flatten(2).flatten(0, 1)
-    down, across = (torch.arange(8 * side, device=blocks.device, dtype=torch.int32) // (8 * pool) for side in (rows, columns))
+    levels = (
+        torch.cat([levels, levels[:, -1:]], dim=1)
+        .reshape(rows + 1, columns + 1, 8, 8)
+        .transpose(1, 2)
+        .flatten(2)
+        .flatten(0, 1)
+    )
+    down, across = (
+        torch.arange(8 * side, device=blocks.device, dtype=torch.int32) // (8 * pool) for side in (rows, columns)
+    )
     first_bin = (down[:, None] * (columns // pool) + across) * 256
     found = []
     for y, x in ((0, 1), (1, 0)):

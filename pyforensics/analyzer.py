@@ -72,7 +72,7 @@ class Analyzer:
         self.methods = tuple(name for name in METHODS if name in methods)
         self.threads = threads or available_cores()
         self.false_alarm_rate = float(false_alarm_rate)
-        self._arguments = {
+        self._arguments: dict[str, Any] = {
             "methods": self.methods,
             "device": device,
             "threads": threads,
@@ -88,7 +88,9 @@ class Analyzer:
         hashes = {kind: bundle.sha256 for kind, bundle in self.bundles.items()}
         source = Path(calibration or calibrations.SHIPPED)
         fitted = calibrations.Calibration.load(source)
-        self.threshold = fitted.threshold(self.methods, false_alarm_rate) if fitted.covers(self.methods, hashes) else None
+        self.threshold = (
+            fitted.threshold(self.methods, false_alarm_rate) if fitted.covers(self.methods, hashes) else None
+        )
         if calibration and self.threshold is None:
             raise ModelError(f"{calibration}: fitted for other models or methods; run `pyforensics calibrate` again")
 
@@ -122,7 +124,9 @@ class Analyzer:
     def analyze_many(self, sources: Iterable[ImageSource]) -> Iterator[Result | Failure]:
         """One item for each source, in order, reading only a few ahead. A bad file gives a `Failure`."""
         if isinstance(sources, str | bytes | os.PathLike):
-            raise TypeError("analyze_many takes several sources; for a folder, pass pyforensics.image.find_images(folder)")
+            raise TypeError(
+                "analyze_many takes several sources; for a folder, pass pyforensics.image.find_images(folder)"
+            )
         return in_order(self.attempt, sources, self.threads)
 
     def attempt(self, source: ImageSource, threads: int = 1) -> Result | Failure:
@@ -151,7 +155,9 @@ class Analyzer:
         _, scene = self._scene_for("sisl", source)
         corners = self._detectors["sisl"].layout(scene).corners
         if len(corners) > MOST_COMPARED_PATCHES:
-            raise ImageError(f"{len(corners)} patches: the matrix is limited to {MOST_COMPARED_PATCHES} (68 megapixels)")
+            raise ImageError(
+                f"{len(corners)} patches: the matrix is limited to {MOST_COMPARED_PATCHES} (68 megapixels)"
+            )
         return scene.backend.download(scene.backend.cosine_similarity(self._detectors["sisl"].embed(scene, corners)))
 
     def evidence(self, source: ImageSource) -> dict[str, float]:
@@ -170,7 +176,12 @@ class Analyzer:
 
     def _scene(self, photo: Photo, threads: int) -> Scene:
         backend = self._runtime.backend
-        return Scene(_core.cpu_backend(threads, backend.name) if backend.on_host else backend, photo.pixels, photo.usable, threads)
+        return Scene(
+            _core.cpu_backend(threads, backend.name) if backend.on_host else backend,
+            photo.pixels,
+            photo.usable,
+            threads,
+        )
 
     def _scene_for(self, method: str, source: ImageSource) -> tuple[Photo, Scene]:
         if method not in self.methods:
@@ -192,7 +203,7 @@ class Analyzer:
         reason = limits.too_small(grid.height, grid.width)
         if reason:
             findings = {name: detector.nothing(grid) for name, detector in self._detectors.items()}
-            odds, assessed = np.full(grid.shape, fusion.UNASSESSED, np.float32), np.zeros(grid.shape, bool)
+            odds, assessed = np.full((2, *grid.shape), fusion.UNASSESSED, np.float32), np.zeros(grid.shape, bool)
         else:
             scene = self._scene(photo, threads)
             findings = {name: detector.find(scene) for name, detector in self._detectors.items()}
@@ -202,21 +213,31 @@ class Analyzer:
 
         deciding = time.perf_counter()
         reason = reason or limits.too_flat(grid, assessed) or limits.too_compressed(photo.pixels)
-        evidence, heat = fusion.evidence(odds), logistic(odds) * assessed
+        evidence = fusion.evidence(odds)
+        heat = logistic(odds[0]) * assessed * _score(evidence)  # where, times whether: the two cannot disagree
         maps = {name: finding.map for name, finding in findings.items()}
         verdict: Verdict = "no_evidence"
         field, regions = np.zeros_like(heat), []
         if reason or self.threshold is None:
             verdict, reason = "inconclusive", reason or UNCALIBRATED
         elif evidence > self.threshold:
-            verdict, field = "spliced", mask_field(odds, evidence, self.threshold) * assessed
+            verdict, field = "spliced", mask_field(odds[0]) * assessed
             regions = find_regions(photo, grid, field, heat, assessed, maps)
         scores = {f"{name}.{key}": value for name, finding in findings.items() for key, value in finding.scores.items()}
         timings |= {"decision": time.perf_counter() - deciding, "total": time.perf_counter() - start}
         cells = CellMaps(photo, grid, heat, field, assessed, maps, threads)
         provenance = self._provenance(photo, findings)
         return Result(
-            name_of(source), verdict, reason, _score(evidence), self.false_alarm_rate, regions, scores, timings, provenance, cells
+            name_of(source),
+            verdict,
+            reason,
+            _score(evidence),
+            self.false_alarm_rate,
+            regions,
+            scores,
+            timings,
+            provenance,
+            cells,
         )
 
     def _provenance(self, photo: Photo, findings: dict[str, Finding]) -> dict[str, Any]:

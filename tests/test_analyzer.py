@@ -59,7 +59,15 @@ def test_what_a_result_holds(result, spliced, truth):
 def test_every_kind_of_source_gives_one_answer(analyzer, result, spliced, spliced_pixels):
     data, before = spliced.read_bytes(), spliced_pixels.copy()
     with spliced.open("rb") as file:
-        for source in (str(spliced), data, io.BytesIO(data), file, Image.open(spliced), np.asfortranarray(before), before):
+        for source in (
+            str(spliced),
+            data,
+            io.BytesIO(data),
+            file,
+            Image.open(spliced),
+            np.asfortranarray(before),
+            before,
+        ):
             assert_array_equal(analyzer.analyze(source).heatmap, result.heatmap)
         assert not file.closed
     assert_array_equal(before, spliced_pixels)

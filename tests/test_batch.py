@@ -67,9 +67,17 @@ def test_a_readable_verdict(cli, spliced):
 
 def test_exit_codes(cli, spliced, tmp_path):
     missing = cli("analyze", tmp_path / "missing.jpg")
-    assert missing.exit_code == 1 and missing.stderr.splitlines() == [f"Error: {tmp_path}/missing.jpg: No such file or directory"]
+    assert missing.exit_code == 1 and missing.stderr.splitlines() == [
+        f"Error: {tmp_path}/missing.jpg: No such file or directory"
+    ]
     assert cli("analyze", tmp_path).exit_code == 1
-    for wrong in (["--resume"], ["--methods", "ela"], ["--threads", "0"], ["--false-alarm-rate", "2"], ["--csv", "--json"]):
+    for wrong in (
+        ["--resume"],
+        ["--methods", "ela"],
+        ["--threads", "0"],
+        ["--false-alarm-rate", "2"],
+        ["--csv", "--json"],
+    ):
         assert cli("analyze", spliced, *wrong).exit_code == 2
 
 
@@ -85,7 +93,9 @@ def test_a_folder_gives_a_row_and_pictures_for_each_file(cli, folder, tmp_path, 
     assert done.exit_code == 1 and rows == list(read_rows(tmp_path / "out"))
     assert [row["verdict"] for row in rows] == [None, "spliced", "no_evidence"] and "not an image" in rows[0]["error"]
     assert len({name for row in rows[1:] for name in row["outputs"].values()}) == 8
-    mask, heatmap = (np.asarray(Image.open(tmp_path / "out" / rows[1]["outputs"][kind])) for kind in ("mask", "heatmap"))
+    mask, heatmap = (
+        np.asarray(Image.open(tmp_path / "out" / rows[1]["outputs"][kind])) for kind in ("mask", "heatmap")
+    )
     assert np.array_equal(mask, result.mask) and abs(heatmap / 255 - result.heatmap).max() < 0.003
 
 
@@ -112,7 +122,9 @@ def test_a_killed_run_resumes(analyzer, tmp_path, untouched):
 def test_a_full_disk_resumes(cli, tmp_path, untouched):
     photos, out = many(tmp_path, untouched, 8), tmp_path / "out"
     limit = "import resource, pyforensics.cli as c; resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000)); c.main()"
-    full = subprocess.run([sys.executable, "-Bc", limit, "analyze", photos, "--out", out, "--no-pictures"], capture_output=True)
+    full = subprocess.run(
+        [sys.executable, "-Bc", limit, "analyze", photos, "--out", out, "--no-pictures"], capture_output=True
+    )
     assert full.returncode == 1 and b"--resume" in full.stderr and b"Traceback" not in full.stderr
     assert cli("analyze", photos, "--out", out, "--resume").exit_code == 0
     assert [row["file"] for row in read_rows(out)] == sorted(map(str, photos.iterdir()))
@@ -182,4 +194,8 @@ def test_ray_gives_the_local_rows_though_a_worker_is_killed(analyzer, folder, tm
 def test_ray_from_the_command_line(folder):
     done = subprocess.run([*COMMAND, ".", "--ray", "--json"], cwd=folder, capture_output=True, timeout=400)
     rows = {row["file"]: row["verdict"] for row in map(json.loads, done.stdout.splitlines())}
-    assert done.returncode == 1 and rows == {"a/notes.jpg": None, "a/photo.jpg": "spliced", "b/photo.jpg": "no_evidence"}
+    assert done.returncode == 1 and rows == {
+        "a/notes.jpg": None,
+        "a/photo.jpg": "spliced",
+        "b/photo.jpg": "no_evidence",
+    }

@@ -4,13 +4,15 @@ import importlib.util
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pyforensics import Analyzer, DeviceError, _core, engines
-from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
+from pyforensics.engines.onnx_runtime import CUDA_PROVIDER, OnnxRuntimeCpu, OnnxRuntimeCuda, onnxruntime
+from pyforensics.engines.tensor_rt_build import _as_fp16
 from pyforensics.models import KINDS, Bundle
 from tests.conftest import cuda_problem
 
@@ -32,7 +34,9 @@ def through_the_host(bundle, backend):
 def on_device(monkeypatch, cuda):
     if cuda.name == "shim":
         real = engines._engine
-        monkeypatch.setattr(engines, "_engine", lambda place, name: through_the_host if place == "cuda" else real(place, name))
+        monkeypatch.setattr(
+            engines, "_engine", lambda place, name: through_the_host if place == "cuda" else real(place, name)
+        )
     return lambda **options: Analyzer(device="cuda", **options)
 
 
@@ -47,8 +51,6 @@ def test_without_a_gpu():
 
 
 def test_an_onnx_runtime_without_cuda_is_not_used_silently():
-    from pyforensics.engines.onnx_runtime import CUDA_PROVIDER, OnnxRuntimeCuda, onnxruntime
-
     if CUDA_PROVIDER in onnxruntime.get_available_providers():
         pytest.skip("this one has CUDA")
     with pytest.raises(DeviceError, match="onnxruntime-gpu"):
@@ -94,7 +96,9 @@ def test_device_arrays_are_checked(cuda):
 @pytest.mark.skipif(not any(map(importlib.util.find_spec, ("tensorrt", "tensorrt_rtx"))), reason="needs TensorRT")
 def test_to_trt_builds_engines_into_the_cache(tmp_path):
     for options, halved in (([], 0), (["--precision", "fp16"], 2)):
-        subprocess.run([sys.executable, TO_TRT, *options], check=True, env=os.environ | {"PYFORENSICS_ENGINES": str(tmp_path)})
+        subprocess.run(
+            [sys.executable, TO_TRT, *options], check=True, env=os.environ | {"PYFORENSICS_ENGINES": str(tmp_path)}
+        )
         built = {path.name.split("-")[0]: path for path in tmp_path.iterdir()}
         assert len(list(tmp_path.iterdir())) == 3 and len(list(tmp_path.glob("*-fp16.engine"))) == halved
         for kind in KINDS:
@@ -102,17 +106,14 @@ def test_to_trt_builds_engines_into_the_cache(tmp_path):
 
 
 def test_to_trt_says_what_to_install():
-    script = f"import runpy, sys; sys.modules.update(tensorrt=None, tensorrt_rtx=None); runpy.run_path({str(TO_TRT)!r}, run_name='__main__')"
+    script = "import runpy, sys; sys.modules.update(tensorrt=None, tensorrt_rtx=None);"
+    script += f"runpy.run_path({str(TO_TRT)!r}, run_name='__main__')"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 1 and "pyforensics[tensorrt]" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize("kind", ["sisl", "comprint"])
 def test_the_fp16_model_computes_the_same(kind, rng):
-    from dataclasses import replace
-
-    from pyforensics.engines.tensor_rt_build import _as_fp16
-
     bundle = Bundle.shipped(kind)
     (axes,) = bundle.inputs.values()
     values = rng.random([5 if isinstance(axis, str) else axis for axis in axes], np.float32)

@@ -19,7 +19,9 @@ def test_mask_metrics_match_their_definitions(rng):
     one, curve = metrics.Confusion.of_mask(mask, truth), metrics.Confusion.of_map(values, truth)
     assert (one.mcc, one.f1, one.iou) == pytest.approx(expected)
     assert (curve.mcc[512], curve.f1[512], curve.iou[512]) == pytest.approx(expected)
-    assert metrics.best_mcc(values, truth) == pytest.approx(max(np.corrcoef(values > t, truth)[0, 1] for t in np.unique(values)[:-1]))
+    assert metrics.best_mcc(values, truth) == pytest.approx(
+        max(np.corrcoef(values > t, truth)[0, 1] for t in np.unique(values)[:-1])
+    )
     assert metrics.Confusion.of_mask(mask & False, truth).mcc == 0
 
 
@@ -40,9 +42,19 @@ def test_ranking_metrics_with_ties():
 WHITE = (0, 0, 0), (255, 255, 255)
 TREES = {  # forged, mask, authentic, the mask's colours outside and inside
     "forged, masks, authentic": ("forged/a.png", "masks/a.png", "authentic/a.png", WHITE),
-    "Columbia": ("4cam_splc/a_01.tif", "4cam_splc/edgemask/a_01_edgemask.jpg", "4cam_auth/b.tif", ((200, 0, 0), (0, 200, 0))),
+    "Columbia": (
+        "4cam_splc/a_01.tif",
+        "4cam_splc/edgemask/a_01_edgemask.jpg",
+        "4cam_auth/b.tif",
+        ((200, 0, 0), (0, 200, 0)),
+    ),
     "DSO-1": ("DSO-1/splicing-01.png", "DSO-1-Fake-Images-Masks/splicing-01.png", "DSO-1/normal-01.png", WHITE[::-1]),
-    "Korus": ("d/Nikon/tampered-realistic/r1.TIF", "d/Nikon/ground-truth/r1.PNG", "d/Nikon/pristine/r1.TIF", ((0,) * 3, (64,) * 3)),
+    "Korus": (
+        "d/Nikon/tampered-realistic/r1.TIF",
+        "d/Nikon/ground-truth/r1.PNG",
+        "d/Nikon/pristine/r1.TIF",
+        ((0,) * 3, (64,) * 3),
+    ),
     "CASIA": ("Sp/Sp_D_NNN_A_1.png", "CASIA 1.0 groundtruth/Sp/Sp_D_NNN_A_1_gt.png", "Au/Au_ani_0001.png", WHITE),
 }
 
@@ -77,7 +89,9 @@ def test_evaluate_names_what_it_left_out(cli, tmp_path, spliced_pixels, truth, h
 
 
 def test_consistency_plot(cli, spliced, tmp_path):
-    assert cli("consistency", spliced, "--mask", spliced.with_name("mask.png"), "--out", tmp_path / "c.png").exit_code == 0
+    assert (
+        cli("consistency", spliced, "--mask", spliced.with_name("mask.png"), "--out", tmp_path / "c.png").exit_code == 0
+    )
     assert Image.open(tmp_path / "c.png").width > 1000
     assert cli("consistency", tmp_path / "c.png", "--out", tmp_path / "c.png").exit_code == 2
 

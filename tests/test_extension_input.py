@@ -55,7 +55,9 @@ def test_neither_layout_nor_threads_change_a_result(name):
     expected = getattr(_core.cpu_backend(1), name)(*CALLS[name])
     for layout in range(4):
         arguments = [list(rearranged(a))[layout] if isinstance(a, np.ndarray) else a for a in CALLS[name]]
-        for found, wanted in zip(leaves(getattr(_core.cpu_backend(3), name)(*arguments)), leaves(expected), strict=True):
+        for found, wanted in zip(
+            leaves(getattr(_core.cpu_backend(3), name)(*arguments)), leaves(expected), strict=True
+        ):
             assert_array_equal(found, wanted)
 
 

@@ -83,7 +83,9 @@ def test_damaged_exif_is_ignored(host_pixels):
     assert load_image(encoded(host_pixels, "JPEG", 9)).orientation == 1
 
 
-@pytest.mark.parametrize(("kind", "scale", "dtype"), [("PNG", 257, "u2"), ("TIFF", 257, ">u2"), ("TIFF", 1 / 255, "f4")])
+@pytest.mark.parametrize(
+    ("kind", "scale", "dtype"), [("PNG", 257, "u2"), ("TIFF", 257, ">u2"), ("TIFF", 1 / 255, "f4")]
+)
 def test_deep_grey_is_scaled_not_clipped(host_pixels, kind, scale, dtype):
     grey = host_pixels[..., 1]
     assert_array_equal(load_image(encoded((grey * float(scale)).astype(dtype), kind)).pixels[..., 0], grey)
@@ -146,7 +148,13 @@ def test_a_raw_files_preview_is_not_mistaken_for_it(host_pixels, tags, message):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "empty"), (b"%PDF-1.7", "PDF"), (b"\n<html>", "HTML"), (b"\0\0\0\x18ftypmp42", "video"), (b"%!PS", "not an image")],
+    [
+        (b"", "empty"),
+        (b"%PDF-1.7", "PDF"),
+        (b"\n<html>", "HTML"),
+        (b"\0\0\0\x18ftypmp42", "video"),
+        (b"%!PS", "not an image"),
+    ],
 )
 def test_other_files_are_named_for_what_they_are(tmp_path, data, message):
     (tmp_path / "photo.jpg").write_bytes(data)
@@ -213,7 +221,8 @@ def test_damaged_files(analyzer, small_files, kind, data):
 
 @given(
     dtype=st.just(np.uint8) | arrays.scalar_dtypes(),
-    shape=st.lists(st.sampled_from([0, 1, 2, 3, 4, 130]), max_size=3) | st.tuples(*[st.integers(128, 140)] * 2, st.just(3)),
+    shape=st.lists(st.sampled_from([0, 1, 2, 3, 4, 130]), max_size=3)
+    | st.tuples(*[st.integers(128, 140)] * 2, st.just(3)),
     step=st.sampled_from([1, -1, 2]),
 )
 def test_odd_arrays(analyzer, dtype, shape, step):

@@ -31,7 +31,9 @@ def picture(rng, height, width):
 
 def two_sources(rng, count, dims, spread=0.25):
     centres = rng.normal(size=(2, dims))
-    points = centres[(np.arange(count) % 4 == 3).astype(int)] + spread * rng.normal(size=(count, dims)) * rng.random(dims)
+    points = centres[(np.arange(count) % 4 == 3).astype(int)] + spread * rng.normal(size=(count, dims)) * rng.random(
+        dims
+    )
     return (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float32)
 
 
@@ -97,7 +99,11 @@ def test_cooccurrences(backend, rng, axes):
 
 @pytest.mark.parametrize(
     ("shape", "down", "across"),
-    [((1, 1), (0, 1, 1), (-1, 1, 3)), ((5, 7), (-0.4, 0.02, 259), (-1, 0.7, 13)), ((4, 3), (3, -2, 2), (0, 1e-3, 2051))],
+    [
+        ((1, 1), (0, 1, 1), (-1, 1, 3)),
+        ((5, 7), (-0.4, 0.02, 259), (-1, 0.7, 13)),
+        ((4, 3), (3, -2, 2), (0, 1e-3, 2051)),
+    ],
 )
 def test_resample(backend, rng, shape, down, across):
     values = rng.random(shape, np.float32)

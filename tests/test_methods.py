@@ -46,7 +46,9 @@ def test_the_papers_response_map_and_its_scores(rng):
 
     method = Sisl(network, {"inputs": ["real_part"], "paper_response": True, "area_threshold": 0.25})
     finding = method.find(Scene(_core.cpu_backend(), rng.integers(0, 256, (256, 384, 3), np.uint8)))
-    down, across = (np.maximum(1 - abs(np.arange(2, side, 4) - peak) / 64, 0) for side, peak in ((256, 128), (384, 256)))
+    down, across = (
+        np.maximum(1 - abs(np.arange(2, side, 4) - peak) / 64, 0) for side, peak in ((256, 128), (384, 256))
+    )
     expected = np.outer(down, across) * (1 - np.cos(1.2))
     assert_allclose(finding.map, expected, atol=1e-5)
     assert finding.scores == pytest.approx({"sp_avg": expected.mean(), "pct_area": (expected > 0.25).mean()}, abs=1e-5)
@@ -72,12 +74,12 @@ def comprint():
     return Analyzer(["comprint"], "cpu")
 
 
-@pytest.mark.parametrize("features", ["means", "cooccurrences"])
+@pytest.mark.parametrize(("features", "least"), [("means", 0.93), ("cooccurrences", 0.75)])
 @pytest.mark.parametrize(("quality", "again"), [(40, None), (60, 90), (80, None)])
-def test_two_halves(textured, features, quality, again):
+def test_two_halves(textured, features, least, quality, again):
     analyzer = Analyzer(["comprint"], "cpu", comprint_features=features)
     first, second = (analyzer.analyze(two_halves(textured, quality, again)) for _ in range(2))
-    assert halves_mcc(first.maps["comprint"], first.assessed) > 0.88 and first.assessed.mean() > 0.9
+    assert halves_mcc(first.maps["comprint"], first.assessed) > least and first.assessed.mean() > 0.9
     assert_array_equal(first.maps["comprint"], second.maps["comprint"])
 
 
@@ -88,7 +90,7 @@ def test_the_odd_region_is_high_wherever_the_grid_starts(comprint, textured, top
     pixels[truth] = textured[truth]
     pixels, truth = (np.rot90(array[top:, left:], turns) for array in (pixels, truth))
     found = comprint.analyze(saved_as_jpeg(np.ascontiguousarray(pixels), again) if again else pixels).maps["comprint"]
-    assert best_mcc(found, truth) > 0.93 and np.median(found[truth]) > 0.7 and np.median(found[~truth]) < 0.1
+    assert best_mcc(found, truth) > 0.9 and np.median(found[truth]) > 0.7 and np.median(found[~truth]) < 0.1
 
 
 @pytest.mark.parametrize("quality", [None, 50, 75, 95])

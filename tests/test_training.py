@@ -46,7 +46,9 @@ def test_the_paper_recipe_has_the_papers_settings(pool):
 
 
 def test_losses_follow_their_equations():
-    first, second = torch.nn.functional.normalize(torch.randn(2, 5, 4, generator=torch.Generator().manual_seed(0)), dim=2)
+    first, second = torch.nn.functional.normalize(
+        torch.randn(2, 5, 4, generator=torch.Generator().manual_seed(0)), dim=2
+    )
     across = (first @ second.T / 0.9).exp()
     assert pair_loss(first, second, 0.9) == pytest.approx(-(across.diag() / across.sum(1)).log().mean(), abs=1e-5)
     both = torch.cat([first, second])
@@ -107,7 +109,9 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(monkeypatch, pool, tmp_path)
 )
 def test_variants_train_export_and_run(photos, spliced, tmp_path, kind, name, changes):
     bundle = train_bundle(kind, recipe_for(kind, name, QUICK | changes | {"steps": 2}), tmp_path, photos, device="cpu")
-    first, second = (Analyzer([kind], "cpu", models=[bundle], engine=e).analyze(spliced) for e in ("onnxruntime", "torch"))
+    first, second = (
+        Analyzer([kind], "cpu", models=[bundle], engine=e).analyze(spliced) for e in ("onnxruntime", "torch")
+    )
     assert first.provenance["models"][kind]["recipe"] == name and np.isfinite(first.heatmap).all()
     assert first.verdict == "inconclusive" and "calibrate" in first.reason
     assert abs(first.maps[kind] - second.maps[kind]).mean() < 0.02
@@ -128,7 +132,9 @@ def test_from_the_command_line_to_a_verdict(cli, photos, spliced, tmp_path):
 @pytest.mark.parametrize("afterwards", AFTERWARDS)
 def test_a_synthetic_splice_differs_from_its_host_under_its_mask(pool, afterwards):
     for seed in range(5):
-        host, spliced = (synthesise(pool, (192, 256), np.random.default_rng(seed), s, afterwards) for s in (False, True))
+        host, spliced = (
+            synthesise(pool, (192, 256), np.random.default_rng(seed), s, afterwards) for s in (False, True)
+        )
         assert not host.mask.any() and 0.004 < spliced.mask.mean() < 0.56 and spliced.pixels.shape == (192, 256, 3)
         if afterwards == "lossless":
             changed = abs(spliced.pixels - host.pixels.astype(int))

@@ -13,7 +13,8 @@ void smooth_within_edges(float* maps, int planes, const float* guide, int rows, 
   const float rate = std::sqrt(2.f) / (sigma * std::sqrt(16.f / 21));
   const auto feedback = [&](int cell, int other) {
     float distance = 1;
-    for (int plane = 0; plane < 3; ++plane) distance += std::abs(guide[plane * size + cell] - guide[plane * size + other]);
+    for (int plane = 0; plane < 3; ++plane)
+      distance += std::abs(guide[plane * size + cell] - guide[plane * size + other]);
     return std::exp(-std::min(rate * distance, 16.f));
   };
   std::vector<float> left(size), up(size);

@@ -74,7 +74,9 @@ PF_INLINE Comb comb_feature(V coefficient, int step) {
 
 PF_INLINE V magnitude_feature(V coefficient) { return vlog(vabs(coefficient) + 0.5f); }
 
-PF_INLINE V comb_agreement(const Comb& comb, V strength, V weight) { return weight * (comb.value - strength * comb.counts); }
+PF_INLINE V comb_agreement(const Comb& comb, V strength, V weight) {
+  return weight * (comb.value - strength * comb.counts);
+}
 
 PF_INLINE V block_luma(V red, V green, V blue) { return opponent_colour(red, green, blue).planes[0] - 128.f; }
 

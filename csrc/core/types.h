@@ -10,7 +10,8 @@ namespace pyforensics {
 constexpr int kPatch = 128;
 constexpr int kHalfSpectrum = kPatch / 2 + 1;
 constexpr float kPowerFloor = 0.01f;
-// A coarse spectrum: the log power's means over squares, then its bins where JPEG blocks and colour filters leave peaks.
+// A coarse spectrum: the log power's means over squares, then its bins where JPEG blocks and colour filters leave
+// peaks.
 constexpr int kPool = 4, kPooledRows = kPatch / kPool, kPooledColumns = kHalfSpectrum / kPool;
 constexpr int kPeakSpacing = 16, kPeakRows = kPatch / kPeakSpacing, kPeakColumns = kHalfSpectrum / kPeakSpacing + 1;
 constexpr int kPooledBins = kPooledRows * kPooledColumns, kPeakBins = kPeakRows * kPeakColumns;

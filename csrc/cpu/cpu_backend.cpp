@@ -39,7 +39,9 @@ class CpuBackend final : public Backend {
   }
 
   void patch_inputs(Image image, const std::vector<Position>& patches, PatchInput input, float* out) override {
-    const size_t size = input == PatchInput::kCoarse ? kCoarseFeatures : 3 * kPatch * (input == PatchInput::kPixels ? kPatch : kHalfSpectrum);
+    const size_t size = input == PatchInput::kCoarse
+                            ? kCoarseFeatures
+                            : 3 * kPatch * (input == PatchInput::kPixels ? kPatch : kHalfSpectrum);
     each(int(patches.size()), [&](int i) { kernels_.patch_input(image, patches[i], input, out + i * size); });
   }
 
@@ -65,7 +67,8 @@ class CpuBackend final : public Backend {
   }
 
   void cooccurrences(Field blocks, Levels levels, Windows windows, float* histograms, float* weights) override {
-    each(windows.down.count, [&](int row) { kernels_.cooccurrence_row(blocks, levels, windows, row, histograms, weights); });
+    each(windows.down.count,
+         [&](int row) { kernels_.cooccurrence_row(blocks, levels, windows, row, histograms, weights); });
   }
 
   void resample(Resampling job) override {
@@ -99,7 +102,8 @@ class CpuBackend final : public Backend {
   }
 
   void project(Rows rows, const float* centre, Rows axes, float* out) override {
-    each(ceil_div(rows.count, kPointsAPiece), [&](int i) { kernels_.project(rows, i * kPointsAPiece, centre, axes, out); });
+    each(ceil_div(rows.count, kPointsAPiece),
+         [&](int i) { kernels_.project(rows, i * kPointsAPiece, centre, axes, out); });
   }
 
   std::vector<uint64_t> distance_digits(Points points, DigitQuery query) override {

@@ -22,7 +22,8 @@ namespace {
 
 }  // namespace
 
-const Kernels kKernels{kTargetName,   patch_input, block_row, comb_sums,       cell_row,   window_row,   cooccurrence_row,
-                       resample_rows, normalise_rows, add_moments, project,   distance_digits, ball_means, mixture_sums, log_densities};
+const Kernels kKernels{kTargetName, patch_input,      block_row,     comb_sums,      cell_row,
+                       window_row,  cooccurrence_row, resample_rows, normalise_rows, add_moments,
+                       project,     distance_digits,  ball_means,    mixture_sums,   log_densities};
 
 }  // namespace pyforensics::PF_TARGET

@@ -142,4 +142,6 @@ PF_INLINE Rgb unpack(const int32_t* words) {
   return {to_floats(x & 255), to_floats(x >> 8 & 255), to_floats(x >> 16 & 255)};
 }
 
-PF_INLINE const uint8_t* pixel_at(Image image, int y, int x) { return image.pixels + (size_t(y) * image.width + x) * 3; }
+PF_INLINE const uint8_t* pixel_at(Image image, int y, int x) {
+  return image.pixels + (size_t(y) * image.width + x) * 3;
+}

@@ -30,7 +30,8 @@ void transform_rows(const PatchWords& words, float mean, HalfSpectra& spectra) {
       PF_UNROLL
       for (int i = 0; i < kLanes; ++i) {
         const auto [upper, lower] = untangle(line, group * kLanes + i);
-        parts[0][i] = upper.real, parts[1][i] = upper.imaginary, parts[2][i] = lower.real, parts[3][i] = lower.imaginary;
+        parts[0][i] = upper.real, parts[1][i] = upper.imaginary, parts[2][i] = lower.real,
+        parts[3][i] = lower.imaginary;
       }
       if (group == 0) {  // frequencies 0 and 64 are both real, so they share a column
         parts[1][0] = line[slot_of(kHalfPatch)].real;
@@ -93,7 +94,8 @@ void write_coarse(const HalfSpectra& spectra, const float (&last)[2][kPatch], fl
     float* line = logs[row];
     for (int x = 0; x < kHalfPatch; x += kLanes) store(line + x, vlog(load(line + x)));
     for (int i = 0; i < kPooledColumns; ++i) {
-      means[row * kPooledColumns + i] = (line[4 * i] + line[4 * i + 1] + line[4 * i + 2] + line[4 * i + 3]) / (kPool * kPool);
+      means[row * kPooledColumns + i] =
+          (line[4 * i] + line[4 * i + 1] + line[4 * i + 2] + line[4 * i + 3]) / (kPool * kPool);
     }
   }
   float parts[2][kPeakBins];
@@ -112,7 +114,8 @@ template <PatchInput kInput, int kPlane>
 void plane_spectrum(const PatchWords& words, const Colour& mean, float* out) {
   HalfSpectra spectra;
   float last[2][kPatch];
-  transform_rows<kInput == PatchInput::kCoarse ? PatchInput::kLogPower : kInput, kPlane>(words, mean.planes[kPlane][0], spectra);
+  transform_rows<kInput == PatchInput::kCoarse ? PatchInput::kLogPower : kInput, kPlane>(words, mean.planes[kPlane][0],
+                                                                                         spectra);
   transform_columns(spectra, last);
   if constexpr (kInput == PatchInput::kCoarse) {
     write_coarse(spectra, last, out + kPlane * kPooledBins, out + 3 * kPooledBins + kPlane * kPeakBins);

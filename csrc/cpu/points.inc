@@ -1,10 +1,12 @@
 // The primitives of PCA, mean-shift and EM.
 
 void normalise_rows(Rows rows, float* out) {
-  for (size_t at = 0; at < size_t(rows.count) * rows.dims; at += rows.dims) normalise_row(rows.data + at, rows.dims, out + at);
+  for (size_t at = 0; at < size_t(rows.count) * rows.dims; at += rows.dims)
+    normalise_row(rows.data + at, rows.dims, out + at);
 }
 
-// Adds to (dims + 1, stride) sums; of y yT, at least the lower triangle. `stride` is a multiple of 16, and at least dims.
+// Adds to (dims + 1, stride) sums; of y yT, at least the lower triangle. `stride` is a multiple of 16, and at least
+// dims.
 void add_moments(Rows rows, int begin, int end, float* sums, int stride) {
   constexpr int kHeld = 16, kTogether = 8;
   for (; begin < end; begin += kHeld) {
@@ -51,7 +53,8 @@ void project(Rows rows, int first, const float* centre, Rows axes, float* out) {
     }
     for (int axis = 0; axis < axes.count; axis += kTogether) {
       const float* directions[kTogether];
-      for (int i = 0; i < kTogether; ++i) directions[i] = axes.data + size_t(least(axis + i, axes.count - 1)) * rows.dims;
+      for (int i = 0; i < kTogether; ++i)
+        directions[i] = axes.data + size_t(least(axis + i, axes.count - 1)) * rows.dims;
       V sums[kTogether] = {};
       for (int j = 0; j < rows.dims; ++j) {
         PF_UNROLL
@@ -166,7 +169,8 @@ void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
 void log_densities(Points points, const Mixture& mixture, float* out) {
   for (int index = 0; index < points.count; index += kLanes) {
     for (int part = 0; part < 2; ++part) {
-      const V value = log_density(mixture.parts[part], points.dims, [&](int i) { return coordinate(points, i, index); });
+      const V value =
+          log_density(mixture.parts[part], points.dims, [&](int i) { return coordinate(points, i, index); });
       store(out + size_t(part) * points.count + index, value, points.count - index);
     }
   }

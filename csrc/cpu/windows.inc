@@ -25,7 +25,8 @@ void window_row(Field field, Windows windows, int row, bool root, float* means, 
           PF_UNROLL
           for (int i = 0; i < kTogether; ++i) {
             if (i * kLanes >= left) break;
-            sums[i] += field.weights[at] * load(field.values + at * field.channels + first + i * kLanes, left - i * kLanes);
+            sums[i] +=
+                field.weights[at] * load(field.values + at * field.channels + first + i * kLanes, left - i * kLanes);
           }
         }
       }

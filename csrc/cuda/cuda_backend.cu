@@ -19,9 +19,15 @@ class CudaBackend final : public Backend {
   bool on_host() const override { return false; }
   uintptr_t stream() const override { return uintptr_t(stream_->handle); }
   std::shared_ptr<void> allocate(size_t bytes) override { return stream_->allocate(bytes); }
-  void upload(void* to, const void* from, size_t bytes) override { stream_->copy(to, from, bytes, cudaMemcpyHostToDevice); }
-  void download(void* to, const void* from, size_t bytes) override { stream_->copy(to, from, bytes, cudaMemcpyDeviceToHost); }
-  void copy(void* to, const void* from, size_t bytes) override { stream_->copy(to, from, bytes, cudaMemcpyDeviceToDevice); }
+  void upload(void* to, const void* from, size_t bytes) override {
+    stream_->copy(to, from, bytes, cudaMemcpyHostToDevice);
+  }
+  void download(void* to, const void* from, size_t bytes) override {
+    stream_->copy(to, from, bytes, cudaMemcpyDeviceToHost);
+  }
+  void copy(void* to, const void* from, size_t bytes) override {
+    stream_->copy(to, from, bytes, cudaMemcpyDeviceToDevice);
+  }
 
   void patch_inputs(Image image, const std::vector<Position>& patches, PatchInput input, float* out) override {
     const Buffer<Position> corners(*this, patches);
@@ -74,7 +80,8 @@ class CudaBackend final : public Backend {
     const int tiles = ceil_div(rows.dims + 1, kTile) * ceil_div(rows.dims, kTile);
     const size_t size = size_t(rows.dims + 1) * rows.dims;
     const Buffer<float> partial(*this, pieces * size);
-    stream_->launch(piece_moments, size_t(pieces) * tiles, kThreads, rows, tiles, ceil_div(rows.count, pieces), partial.data());
+    stream_->launch(piece_moments, size_t(pieces) * tiles, kThreads, rows, tiles, ceil_div(rows.count, pieces),
+                    partial.data());
     return summed(partial, pieces, size);
   }
 

@@ -35,7 +35,9 @@ constexpr int kThreads = 128;  // a block, unless a kernel says otherwise
 // For kernels with a thread for each output.
 PF_INLINE size_t output_index() { return size_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 
-PF_INLINE const uint8_t* pixel_at(Image image, int y, int x) { return image.pixels + (size_t(y) * image.width + x) * 3; }
+PF_INLINE const uint8_t* pixel_at(Image image, int y, int x) {
+  return image.pixels + (size_t(y) * image.width + x) * 3;
+}
 
 // Adds up (pieces, size) partial sums in a fixed order, which atomics on floats would not keep.
 __global__ void sum_pieces(const float* partial, int pieces, size_t size, double* out) {

@@ -75,7 +75,8 @@ __global__ void run_histograms(Field blocks, Levels levels, Windows windows, flo
         return level_of(blocks.values[block * kBlockPixels + y % kBlock * kBlock + x % kBlock], levels);
       };
       int along = 0, below = 0;
-      for (int i = 0; i < 4; ++i) along = along << 2 | level(line, place + i), below = below << 2 | level(line + i, place);
+      for (int i = 0; i < 4; ++i)
+        along = along << 2 | level(line, place + i), below = below << 2 | level(line + i, place);
       atomicAdd(&counts[along], 1u);
       atomicAdd(&counts[kRunBins + below], 1u);
     }

@@ -12,7 +12,8 @@ using Line = Complex[kPatch + 1];  // the odd length spreads neighbouring lines 
 template <int kLines>
 PF_INLINE void fft_lines(Line* lines) {
   __syncthreads();
-  for (int t = threadIdx.x; t < kLines * 32; t += kSpectrumThreads) radix4(lines[t % kLines] + t / kLines, 32, t / kLines);
+  for (int t = threadIdx.x; t < kLines * 32; t += kSpectrumThreads)
+    radix4(lines[t % kLines] + t / kLines, 32, t / kLines);
   __syncthreads();
   for (int t = threadIdx.x; t < kLines * 32; t += kSpectrumThreads) {
     const int quarter = t / kLines / 8, i = t / kLines % 8;

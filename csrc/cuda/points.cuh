@@ -17,7 +17,7 @@ __global__ void unit_rows(Rows rows, float* out) {
 
 constexpr int kTile = 32;
 
-// One kTile square of out[i][j] = the sum over k in [begin, end) of left(i, k) right(j, k). 
+// One kTile square of out[i][j] = the sum over k in [begin, end) of left(i, k) right(j, k).
 // kAlongK says whether neighbouring k lie together in memory, so that loads are coalesced either way.
 template <bool kAlongK, typename Left, typename Right>
 PF_INLINE void tile_product(Left left, Right right, int tile, int rows, int columns, int begin, int end, float* out) {
@@ -52,7 +52,8 @@ __global__ void piece_moments(Rows rows, int tiles, int length, float* partial) 
     return dim == rows.dims ? 1.f : rows.data[size_t(n) * rows.dims + dim] - rows.data[dim];
   };
   tile_product<false>(centred, centred, blockIdx.x % tiles, rows.dims + 1, rows.dims, piece * length,
-                      clamp_to((piece + 1) * length, 0, rows.count), partial + size_t(piece) * (rows.dims + 1) * rows.dims);
+                      clamp_to((piece + 1) * length, 0, rows.count),
+                      partial + size_t(piece) * (rows.dims + 1) * rows.dims);
 }
 
 __global__ void project_rows(Rows rows, const float* centre, Rows axes, float* out) {
@@ -62,7 +63,8 @@ __global__ void project_rows(Rows rows, const float* centre, Rows axes, float* o
 }
 
 PF_INLINE void share_point(Points points, int index, float* shared) {
-  for (int dim = threadIdx.x; dim < points.dims; dim += kThreads) shared[dim] = points.data[size_t(dim) * points.count + index];
+  for (int dim = threadIdx.x; dim < points.dims; dim += kThreads)
+    shared[dim] = points.data[size_t(dim) * points.count + index];
   __syncthreads();
 }
 
@@ -110,7 +112,8 @@ __global__ void shift_queries(Points queries, Points points, float squared_radiu
     if (const int i = threadIdx.x; i < kTile) {
       float sum = 0, members = 0;
       for (int t = 0; t < kThreads; ++t) sum += partial[i][t], members += partial[kTile][t];
-      if (i < dims) moved[size_t(first + i) * queries.count + blockIdx.x] = members > 0 ? sum / members : query[first + i];
+      if (i < dims)
+        moved[size_t(first + i) * queries.count + blockIdx.x] = members > 0 ? sum / members : query[first + i];
       if (i == 0) counts[blockIdx.x] = members;
     }
     __syncthreads();
@@ -125,14 +128,16 @@ __global__ void piece_posteriors(Points points, const Mixture* mixtures, int cou
   const bool present = index < points.count;
   for (int i = 0; i < points.dims; ++i) coordinates[i][t] = present ? points.data[size_t(i) * points.count + index] : 0;
   coordinates[points.dims][t] = 1;
-  const Posterior found = posterior(mixtures[blockIdx.x % count], points.dims, [&](int i) { return coordinates[i][t]; });
+  const Posterior found =
+      posterior(mixtures[blockIdx.x % count], points.dims, [&](int i) { return coordinates[i][t]; });
   shares[t] = present ? found.first : 0;
   likelihoods[t] = present ? found.log_likelihood : 0;
   __syncthreads();
   for (int entry = t; entry <= side * side; entry += kThreads) {
     float sum = 0;
     for (int n = 0; n < kThreads; ++n) {
-      sum += entry == side * side ? likelihoods[n] : shares[n] * coordinates[entry / side][n] * coordinates[entry % side][n];
+      sum += entry == side * side ? likelihoods[n]
+                                  : shares[n] * coordinates[entry / side][n] * coordinates[entry % side][n];
     }
     partial[size_t(blockIdx.x) * (side * side + 1) + entry] = sum;
   }

@@ -43,7 +43,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, index), "describe the GPU");
     name = properties.name;
-    if (properties.major * 10 + properties.minor < 75) throw DeviceError(name + " is older than compute capability 7.5");
+    if (properties.major * 10 + properties.minor < 75)
+      throw DeviceError(name + " is older than compute capability 7.5");
 
     cudaMemPoolProps pool{};
     pool.allocType = cudaMemAllocationTypePinned;
@@ -55,7 +56,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     check(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking), "create a stream");
   }
 
-  // Here and when freeing, a failure has no one to go to: it is the driver shutting down, or it recurs at the next call.
+  // Here and when freeing, a failure has no one to go to: it is the driver shutting down, or it recurs at the next
+  // call.
   ~Stream() {
     cudaStreamSynchronize(handle);
     cudaStreamDestroy(handle);
@@ -67,7 +69,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
     const Current current(index_);
     void* memory = nullptr;
     const bool allowed = (held_ += bytes) <= limit_ || !limit_;
-    const cudaError_t status = allowed ? cudaMallocFromPoolAsync(&memory, bytes ? bytes : 1, pool_, handle) : cudaErrorMemoryAllocation;
+    const cudaError_t status =
+        allowed ? cudaMallocFromPoolAsync(&memory, bytes ? bytes : 1, pool_, handle) : cudaErrorMemoryAllocation;
     if (status != cudaSuccess) held_ -= bytes;
     check(status, "allocate memory");
     return {memory, [self = shared_from_this(), bytes](void* freed) {

@@ -96,8 +96,8 @@ py::tuple mixture(Self backend, const py::object& points, const py::object& fit_
     for (int dim = 0; dim < all.dims; ++dim) {
       backend->gather({all.data + size_t(dim) * all.count, all.count, 1}, chosen, sample.data() + dim * chosen.size());
     }
-    const auto best = fit_mixture(*backend, {sample.data(), int(chosen.size()), all.dims},
-                                  {uniform_outliers, restarts, iterations});
+    const auto best =
+        fit_mixture(*backend, {sample.data(), int(chosen.size()), all.dims}, {uniform_outliers, restarts, iterations});
     backend->log_densities(all, best.mixture, out.data);
     return best;
   });

@@ -53,7 +53,8 @@ py::tuple block_inputs(Self backend, const py::object& image, int top, int left,
   const Pixels pixels = pixels_of(backend, image);
   require_inside(image_of(pixels), top, left, int64_t(rows) * kBlock, int64_t(columns) * kBlock);
   const auto pattern = on_backend<float>(*backend, comb, {2, kCombSteps, kCombCoefficients}, "comb");
-  const auto features = empty<float>(backend, {rows, columns, input == BlockInput::kDct ? kBlockFeatures : kBlockPixels});
+  const auto features =
+      empty<float>(backend, {rows, columns, input == BlockInput::kDct ? kBlockFeatures : kBlockPixels});
   const auto usable = empty<float>(backend, {rows, columns}), agreement = empty<float>(backend, {rows, columns});
   without_gil([&] {
     backend->block_inputs(image_of(pixels), {top, left, rows, columns}, input,
@@ -72,7 +73,8 @@ py::object comb_sums(Self backend, const py::object& image, const py::object& co
 py::object cell_statistics(Self backend, const py::object& image, int cell) {
   require(cell > 0 && cell <= kLongestSide, "the cell size must be positive");
   const Pixels pixels = pixels_of(backend, image);
-  const auto out = empty<float>(backend, {kCellStatistics, ceil_div(pixels.side(0), cell), ceil_div(pixels.side(1), cell)});
+  const auto out =
+      empty<float>(backend, {kCellStatistics, ceil_div(pixels.side(0), cell), ceil_div(pixels.side(1), cell)});
   without_gil([&] { backend->cell_statistics(image_of(pixels), cell, out.data); });
   return out.owner;
 }

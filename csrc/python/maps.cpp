@@ -49,9 +49,10 @@ py::tuple window_means(Self backend, const py::object& values, const py::object&
 py::tuple cooccurrences(Self backend, const py::object& blocks, const py::object& weights, const AxisTuple& down,
                         const AxisTuple& across, float centre, float step) {
   const Windows windows{axis_of(down), axis_of(across)};
-  return over_windows(backend, blocks, weights, windows, kBlockPixels, 2 * kRunBins, [&](Field field, float* out, float* shares) {
-    backend->cooccurrences(field, {centre, step}, windows, out, shares);
-  });
+  return over_windows(backend, blocks, weights, windows, kBlockPixels, 2 * kRunBins,
+                      [&](Field field, float* out, float* shares) {
+                        backend->cooccurrences(field, {centre, step}, windows, out, shares);
+                      });
 }
 
 py::object resample(Self backend, const py::object& values, const SamplingTuple& down, const SamplingTuple& across,

@@ -53,7 +53,9 @@ class Journal:
                 raise PyforensicsError(f"{self._file.name} was written by a newer pyforensics")
             # A new release may go on with an old journal, as long as its results mean the same.
             if changed := [key for key in settings if key != "pyforensics" and made.get(key) != settings[key]]:
-                raise PyforensicsError(f"{self._file.name} was made with other {' and '.join(changed)}: use a new folder")
+                raise PyforensicsError(
+                    f"{self._file.name} was made with other {' and '.join(changed)}: use a new folder"
+                )
             self.claim(path)
             self.earlier_rows += 1
             self.failures += "error" in row

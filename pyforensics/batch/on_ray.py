@@ -41,7 +41,13 @@ def rows_on_ray(analyzer: Analyzer, outputs: Outputs, files: Iterable[str]) -> I
         if "RAY_ADDRESS" in os.environ:
             ray.init(log_to_driver=False)
         else:
-            ray.init("local", num_cpus=analyzer.threads, include_dashboard=False, log_to_driver=False, _node_ip_address="127.0.0.1")
+            ray.init(
+                "local",
+                num_cpus=analyzer.threads,
+                include_dashboard=False,
+                log_to_driver=False,
+                _node_ip_address="127.0.0.1",
+            )
     on_gpu = analyzer.device == "cuda"
     actors = max(1, min(len(items), int(ray.cluster_resources().get("GPU" if on_gpu else "CPU", 1))))
     blocks = min(len(items), max(4 * actors, len(items) // FILES_A_BLOCK))

@@ -18,7 +18,9 @@ from pyforensics.result import Result
 
 Row = dict[str, Any]
 LONGEST_JPEG_SIDE = 65_500
-OWN_OUTPUT = re.compile(r".*-[0-9a-f]{16}\.(overlay\.jpg|(heatmap|mask|comprint)\.png|report\.html)|results\..*|index\.html")
+OWN_OUTPUT = re.compile(
+    r".*-[0-9a-f]{16}\.(overlay\.jpg|(heatmap|mask|comprint)\.png|report\.html)|results\..*|index\.html"
+)
 
 
 @dataclass(frozen=True)

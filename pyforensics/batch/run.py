@@ -37,7 +37,7 @@ def run_batch(
     ray: bool = False,
     on_row: Callable[[Row], object] = lambda row: None,
 ) -> Summary:
-    """Analyses files and folders, and calls `on_row` for each new row. The options are those of `pyforensics analyze`."""
+    """Analyses files and folders, and calls `on_row` for each new row. Options are as on the command line."""
     if out is None and (resume or report or comprint or parquet):
         raise ValueError("resume, report, comprint and parquet need an output folder")
     for wanted, module in ((ray, "ray"), (parquet, "pyarrow")):

@@ -34,7 +34,11 @@ def flat(row: Row) -> dict[str, Any]:
     """Nested values become JSON text."""
     values = ((row | {"sha256": row.get("provenance", {}).get("sha256")}).get(column) for column in COLUMNS)
     return {
-        column: json.dumps(value) if isinstance(value, dict | list) else printable(value) if isinstance(value, str) else value
+        column: json.dumps(value)
+        if isinstance(value, dict | list)
+        else printable(value)
+        if isinstance(value, str)
+        else value
         for column, value in zip(COLUMNS, values, strict=True)
     }
 

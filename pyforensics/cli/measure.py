@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,7 +28,7 @@ def evaluate(analyzer: Analyzer, folder: Path, as_json: bool) -> None:
     from pyforensics.evaluation.scoring import as_text, score
 
     dataset = read_dataset(folder)
-    figures = {"layout": dataset.layout} | score(analyzer, dataset.examples)
+    figures: dict[str, Any] = {"layout": dataset.layout} | score(analyzer, dataset.examples)
     figures["errors"] = dataset.problems + figures["errors"]
     click.echo(json.dumps(figures) if as_json else as_text(figures))
     for problem in figures["errors"]:

@@ -14,7 +14,7 @@ from pyforensics.methods.scene import Finding, Network, Scene
 EVIDENCE = {"sisl": sisl.EVIDENCE_CHANNELS, "comprint": comprint.EVIDENCE_CHANNELS}
 CHANNELS = _core.CELL_STATISTICS + sum(count + 1 for count in EVIDENCE.values()) + 2
 MULTIPLE = 16  # of the network's grid
-STRONGEST_SHARE = 0.01  # of the cells; their mean log-odds is the image's evidence
+STRONGEST_SHARE = 0.02  # of the cells; their mean log-odds of a seam is the image's evidence
 UNASSESSED = -20.0
 
 
@@ -45,9 +45,10 @@ def network_input(scene: Scene, findings: Mapping[str, Finding]) -> np.ndarray:
 
 
 def log_odds(network: Network, scene: Scene, findings: Mapping[str, Finding], assessed: np.ndarray) -> np.ndarray:
+    """(2, rows, columns): that a cell is pasted, supposing that some are; and that a seam runs near it."""
     rows, columns = scene.grid.shape
     output = scene.backend.download(network(scene.backend.upload(network_input(scene, findings)[None])))
-    return np.where(assessed, output[0, 0, :rows, :columns], np.float32(UNASSESSED))
+    return np.where(assessed, output[0, :, :rows, :columns], np.float32(UNASSESSED))
 
 
 def strongest_count(cells: int) -> int:
@@ -55,6 +56,5 @@ def strongest_count(cells: int) -> int:
 
 
 def evidence(odds: np.ndarray) -> float:
-    """The score comes from the map itself, so the two cannot disagree."""
-    count = strongest_count(odds.size)
-    return float(np.partition(odds, -count, axis=None)[-count:].mean())
+    count = strongest_count(odds[1].size)
+    return float(np.partition(odds[1], -count, axis=None)[-count:].mean())

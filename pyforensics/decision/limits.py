@@ -31,7 +31,8 @@ def too_flat(grid: Grid, assessed: np.ndarray) -> str | None:
 
 def too_compressed(pixels: np.ndarray) -> str | None:
     """Coarse quantisation leaves the low frequencies at zero or at a whole step, with nothing between."""
-    rows, columns = (corner[:, None] + np.arange(_core.BLOCK) for corner in block_sites(*pixels.shape[:2], 512).T)
+    sites = block_sites(pixels.shape[0], pixels.shape[1], 512)
+    rows, columns = (corner[:, None] + np.arange(_core.BLOCK) for corner in sites.T)
     luma = np.einsum("nyxc,c->nyx", pixels[rows[:, :, None], columns[:, None, :]], [0.299, 0.587, 0.114])
     sizes = np.abs(_WAVES @ luma @ _WAVES.T).reshape(len(luma), -1)[:, 1:]
     zero, between, whole = np.histogram(sizes, [0, ROUNDING, COARSEST_STEP - 1, np.inf])[0]

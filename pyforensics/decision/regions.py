@@ -13,17 +13,19 @@ from pyforensics.methods.groups import logistic
 from pyforensics.result import Region
 
 SMALLEST_SHARE = 0.002  # of the image, for any region but the strongest
+CLEAR_PEAK = 1.5  # log-odds that such a region must reach
 SUPPORT = 0.1  # by how much a method's map must be higher in a region than outside the mask
 
 
-def mask_field(odds: np.ndarray, evidence: float, threshold: float) -> np.ndarray:
+def mask_field(odds: np.ndarray) -> np.ndarray:
     """A map that is over 0.5 in the regions. The strongest cell is always well inside one."""
-    field = logistic(odds - min(0.0, evidence - 2))
+    strongest = float(odds.max())
+    field = logistic(odds - min(0.0, strongest - 1.5))
     labels, count = _core.label_groups(field > 0.5)
     peaks = np.full(count + 1, -np.inf, np.float32)
     np.maximum.at(peaks, labels.ravel(), odds.ravel())
     sizes = np.bincount(labels.ravel())
-    kept = (peaks >= threshold - 1) & (sizes >= SMALLEST_SHARE * odds.size)
+    kept = (peaks >= min(CLEAR_PEAK, strongest - 1)) & (sizes >= SMALLEST_SHARE * odds.size)
     kept[[0, labels.flat[odds.argmax()]]] = True
     return np.where(kept[labels], field, np.float32(0))
 
@@ -38,14 +40,17 @@ def find_regions(
     regions = []
     for label in range(1, count + 1):
         inside = labels == label
-        (top, left), pixels = _enlarged_part(photo, grid, np.where(inside | (labels == 0), field, np.float32(0)), inside)
+        (top, left), pixels = _enlarged_part(
+            photo, grid, np.where(inside | (labels == 0), field, np.float32(0)), inside
+        )
         rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
         if not len(rows):
             continue
         support = [
             name
             for name, stored in maps.items()
-            if (shown := photo.turn.apply(stored))[inside].mean() > SUPPORT + (shown[outside].mean() if outside.any() else 0)
+            if (shown := photo.turn.apply(stored))[inside].mean()
+            > SUPPORT + (shown[outside].mean() if outside.any() else 0)
         ]
         box = left + columns[0], top + rows[0], columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1
         x, y, width, height = map(int, box)

@@ -22,7 +22,9 @@ class PyTorch:
         with torch.device("meta"):  # draws no random numbers, so the caller's generator is left alone
             network = build(bundle.network)
         self._network = network.to_empty(device="cpu" if backend.on_host else "cuda:0").eval()
-        self._network.load_state_dict({name: torch.from_numpy(array) for name, array in bundle.weights().items()})
+        weights = {name: torch.from_numpy(array) for name, array in bundle.weights().items()}
+        unused = {name: torch.zeros_like(tensor) for name, tensor in self._network.state_dict().items()}
+        self._network.load_state_dict(unused | weights)
         if not backend.on_host:
             torch.cuda.synchronize(0)  # the weights went up on another stream
 

@@ -11,11 +11,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from pyforensics.decision.fusion import MULTIPLE
 from pyforensics.errors import DeviceError
+from pyforensics.grid import LONGEST
 from pyforensics.methods.comprint import TALLEST_BAND
 from pyforensics.methods.sisl import DEVICE_BATCH
-from pyforensics.grid import LONGEST
-from pyforensics.decision.fusion import MULTIPLE
 from pyforensics.models import Bundle
 
 PRECISIONS = ("fp32", "fp16")
@@ -96,7 +96,9 @@ def _as_fp16(model: bytes) -> bytes:
         if attribute.name == "to" and attribute.i == single:
             attribute.i = half
         elif attribute.name == "value_float":
-            attribute.CopyFrom(onnx.helper.make_attribute("value", onnx.helper.make_tensor("", half, [], [attribute.f])))
+            attribute.CopyFrom(
+                onnx.helper.make_attribute("value", onnx.helper.make_tensor("", half, [], [attribute.f]))
+            )
     outer = {value.name: f"{value.name}_fp16" for value in (*graph.input, *graph.output)}
     for node in graph.node:
         node.input[:] = [outer.get(name, name) for name in node.input]

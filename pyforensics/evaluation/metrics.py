@@ -22,7 +22,7 @@ class Confusion:
 
     @classmethod
     def of_mask(cls, mask: np.ndarray, truth: np.ndarray) -> Confusion:
-        hits, forged = np.count_nonzero(mask & truth), np.count_nonzero(truth)
+        hits, forged = np.count_nonzero(mask & truth), int(np.count_nonzero(truth))
         return cls(np.array(float(hits)), np.array(float(np.count_nonzero(mask) - hits)), forged, truth.size - forged)
 
     @classmethod

@@ -86,12 +86,18 @@ def score(analyzer: Analyzer, examples: Sequence[Any], load: Loader = as_publish
 def as_text(figures: dict[str, Any]) -> str:
     lines = [f"Layout: {figures['layout']}"]
     for name in ("forged", "authentic"):
-        lines.append("{name}: {images} images, {spliced} flagged, {inconclusive} inconclusive".format(name=name, **figures[name]))
+        lines.append(
+            "{name}: {images} images, {spliced} flagged, {inconclusive} inconclusive".format(name=name, **figures[name])
+        )
     if "mask" in figures:
         lines.append("\nmask: MCC {mcc:.3f}, F1 {f1:.3f}, IoU {iou:.3f}".format(**figures["mask"]))
     for name, found in figures.get("maps", {}).items():
-        shared = "MCC at one threshold {mcc:.3f} (at {threshold:.2f}), F1 {f1:.3f}, IoU {iou:.3f}".format(**found["at_one_threshold"])
+        shared = "MCC at one threshold {mcc:.3f} (at {threshold:.2f}), F1 {f1:.3f}, IoU {iou:.3f}".format(
+            **found["at_one_threshold"]
+        )
         lines.append(f"{name}: {shared}; best MCC {found['best_mcc']:.3f}")
     lines += [""] * ("detection" in figures)
-    lines += [f"{name}: AP {found['ap']:.3f}, AUC {found['auc']:.3f}" for name, found in figures.get("detection", {}).items()]
+    lines += [
+        f"{name}: AP {found['ap']:.3f}, AUC {found['auc']:.3f}" for name, found in figures.get("detection", {}).items()
+    ]
     return "\n".join(lines)

@@ -21,7 +21,9 @@ def find_images(folder: Path) -> Iterator[Path]:
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     try:
         with os.scandir(folder) as entries:
-            found = sorted((entry.name, os.path.isdir(entry), entry.is_symlink() or entry.is_file()) for entry in entries)
+            found = sorted(
+                (entry.name, os.path.isdir(entry), entry.is_symlink() or entry.is_file()) for entry in entries
+            )
     except OSError:
         yield folder
         return

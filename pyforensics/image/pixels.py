@@ -48,7 +48,7 @@ def _range(image: Image.Image) -> tuple[float, float]:
 
 
 def intact_rows(image: Image.Image) -> int:
-    """How much of a JPEG holds data. Where its scan ends early, libjpeg fills the rest with mid-grey and says nothing."""
+    """How much of a JPEG holds data. Where its scan ends early, libjpeg silently fills the rest with grey."""
     width, height = image.size
     filler = {127, 128}  # Adobe's CMYK is stored inverted
 

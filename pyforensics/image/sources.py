@@ -16,7 +16,9 @@ from pyforensics.image.headers import lacks_scans
 from pyforensics.image.photo import TURNS, Photo
 from pyforensics.image.pixels import intact_rows, to_rgb
 
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray | Photo
+ImageSource: TypeAlias = (
+    str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | np.ndarray | Photo
+)
 
 
 def name_of(source: ImageSource) -> str | None:

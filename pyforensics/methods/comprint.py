@@ -27,7 +27,6 @@ SMOOTHING = 96  # pixels
 FAINTEST = 0.1  # the most that the map shows when the two groups are too alike to be two sources
 
 
-
 @dataclass(frozen=True)
 class Band:
     """Block rows [first, first + count), read together with the neighbours that the network needs."""
@@ -194,7 +193,9 @@ def _at_cell_centres(scene: Scene, origin: JpegGrid, step: int, shape: tuple[int
     return scene.assessed[rows][:, columns]
 
 
-def _by_cooccurrences(backend: _core.Backend, cells: Cells, size: int, judged: np.ndarray, odd: np.ndarray) -> np.ndarray:
+def _by_cooccurrences(
+    backend: _core.Backend, cells: Cells, size: int, judged: np.ndarray, odd: np.ndarray
+) -> np.ndarray:
     """The paper's route: root histograms, whitening to 32 dimensions, and a Gaussian against a uniform."""
     features, _ = _window_means(backend, cells.histograms, cells.usable, size, root=True)
     fit_on = evenly(np.flatnonzero(judged), 2 * FITTED_WINDOWS)

@@ -59,7 +59,9 @@ class Sisl:
         batches = scene.through_network(
             self.name,
             [corners[first : first + size] for first in range(0, len(corners), size)],
-            lambda backend, batch: [backend.patch_inputs(scene.pixels, batch, kind) for kind in self._settings["inputs"]],
+            lambda backend, batch: [
+                backend.patch_inputs(scene.pixels, batch, kind) for kind in self._settings["inputs"]
+            ],
             lambda _backend, _batch, inputs: self._network(*inputs),
         )
         return scene.backend.concatenate(batches)
@@ -95,7 +97,10 @@ class Sisl:
             else:
                 shown = _outlined(scene, on_grid((from_host + towards_odd / 2) / 1.5) * scale, covered)
             shown = np.clip(shown, 0, 1) * scene.assessed
-            scores = {"sp_avg": float(shown.mean()), "pct_area": float((shown > self._settings["area_threshold"]).mean())}
+            scores = {
+                "sp_avg": float(shown.mean()),
+                "pct_area": float((shown > self._settings["area_threshold"]).mean()),
+            }
             evidence = np.stack([shown, response, on_grid(towards_odd) * scale])
         return Finding(shown, evidence, scene.assessed, scores, {"stride": layout.stride, "patches": len(from_mode)})
 

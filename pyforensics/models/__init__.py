@@ -37,7 +37,7 @@ class Bundle:
         manifest = read_versioned(Path(folder, "bundle.json"), "model bundle", FORMAT_VERSION)
         try:
             onnx = Path(folder, "model.onnx").read_bytes()
-            known = manifest | {"onnx": onnx, "is_shipped": Path(folder).parent == SHIPPED}
+            known: dict[str, Any] = manifest | {"onnx": onnx, "is_shipped": Path(folder).parent == SHIPPED}
             bundle = cls(**{name: known[name] for name in cls.__dataclass_fields__})
         except (OSError, KeyError) as error:
             raise ModelError(f"{folder}: incomplete model bundle ({error})") from error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,6 +13,18 @@ from pyforensics.decision.fusion import CHANNELS
 from pyforensics.networks.layers import convolution
 
 SHARED, PLANE = 5, 13  # the cell statistics: shared ones, then as many for luma and for chroma
+
+
+class Looks(NamedTuple):
+    """Log-odds. A seam is asked for apart from the pasted side, since it can be certain when the side is not."""
+
+    where: Tensor  # that a cell is pasted, supposing that some are
+    seam: Tensor  # that two sources meet, at a quarter of the grid's size
+    first_guess: Tensor  # `where` after the first look, at a quarter of the size
+    local_seam: Tensor  # from the nearest cells alone, at half the size; trained, never used
+
+    def on_grid(self) -> Tensor:
+        return torch.cat([self.where, functional.interpolate(self.seam, scale_factor=4.0)], dim=1)
 
 
 def _enlarged(x: Tensor) -> Tensor:
@@ -65,7 +79,13 @@ class FusionNetwork(nn.Module):
         super().__init__()
         half, quarter = widths[:2]
         self.cells = convolution(CHANNELS, fine, 1)
-        self.halve = nn.Sequential(nn.Conv2d(fine, half, 4, 2, 1, bias=False), nn.BatchNorm2d(half), nn.ReLU(inplace=True))
+        self.halve = nn.Sequential(
+            nn.Conv2d(fine, half, 4, 2, 1, bias=False),
+            nn.BatchNorm2d(half),
+            nn.ReLU(inplace=True),
+            convolution(half, half, 1),
+        )
+        self.local_seam = nn.Conv2d(half, 1, 1)
         self.traits = convolution(half, traits, 1, relu=False)
         self.against_all = convolution(traits, half, 1, relu=False)
         self.quarter = nn.Sequential(convolution(half, quarter, 3, 2), Block(quarter))
@@ -74,6 +94,7 @@ class FusionNetwork(nn.Module):
         self.group_traits = convolution(quarter, traits, 1, relu=False)
         self.against_groups = convolution(3 * traits, quarter, 1, relu=False)
         self.second_look = Hourglass([quarter, quarter, widths[2]])
+        self.seam = nn.Conv2d(quarter, 1, 1)
         self.to_half = convolution(quarter, half, 1, relu=False)
         self.half_block = Block(half)
         self.to_fine = nn.Conv2d(half, 9, 1)
@@ -90,11 +111,10 @@ class FusionNetwork(nn.Module):
             parts += [(plane[:, :8] + 0.1).log(), plane[:, 8:10] / (plane[:, 7:8] + 0.1), (plane[:, 10:] + 1).log()]
         return torch.cat([*parts, rest], dim=1).clamp(-12, 12)
 
-    def looks(self, scaled: Tensor) -> tuple[Tensor, Tensor]:
-        """The first look's log-odds, at a quarter of the grid's size, and the final ones."""
+    def looks(self, scaled: Tensor) -> Looks:
         fine = self.cells(scaled)
         half = self.halve(fine)
-        traits = self.traits(half)
+        local_seam, traits = self.local_seam(half), self.traits(half)
         half = functional.relu(half + self.against_all((traits - traits.mean(dim=(2, 3), keepdim=True)).abs()))
         quarter = self.quarter(half)
         first = self.first_look(quarter)
@@ -110,7 +130,8 @@ class FusionNetwork(nn.Module):
 
         half = self.half_block(half + _enlarged(self.to_half(second)))
         coarse = functional.interpolate(self.to_fine(half), scale_factor=2.0, mode="bilinear")
-        return guess, coarse[:, :1] + self.last(functional.relu(coarse[:, 1:] + self.fine_detail(fine)))
+        where = coarse[:, :1] + self.last(functional.relu(coarse[:, 1:] + self.fine_detail(fine)))
+        return Looks(where, self.seam(second), guess, local_seam)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.looks(self.scaled(inputs))[1]
+        return self.looks(self.scaled(inputs)).on_grid()

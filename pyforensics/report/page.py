@@ -46,16 +46,12 @@ def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 def _page(result: Result) -> str:
     row, cells = result.to_dict(), result.cells
     large, small = (pictures.shape_within(cells, side) for side in (PHOTO_SIDE, MAP_SIDE))
-    marks = Image.new("P", large[::-1])
-    marks.info["transparency"] = 0
-    marks.putpalette(bytes(3))
-    pictures.marked(marks, pictures.marks(cells, large))
+    marks = pictures.marked(Image.new("RGBA", large[::-1]), pictures.marks(cells, large))
     small_marks = pictures.marks(cells, small)
-    maps = "".join(
-        f"<figure>{_image(pictures.marked(pictures.map_picture(cells, values, small).convert('RGB'), small_marks), name)}"
-        f"<figcaption>{CAPTIONS[name]}</figcaption></figure>"
-        for name, values in cells.methods.items()
-    )
+    maps = ""
+    for name, values in cells.methods.items():
+        picture = pictures.marked(pictures.map_picture(cells, values, small).convert("RGB"), small_marks)
+        maps += f"<figure>{_image(picture, name)}<figcaption>{CAPTIONS[name]}</figcaption></figure>"
     regions = table(
         ["Region", "Left, top", "Size", "Pixels", "Score", "Supported by"],
         (
@@ -79,7 +75,8 @@ Score {result.score:.3f}{flagged}.</p>
 <span>0, like the rest <i class="scale"></i> 1, pasted</span>
 <span><i class="outline"></i> region</span><span><i class="hatch"></i> not assessed</span></div>
 <h2>Regions</h2>{regions if result.regions else "<p>None.</p>"}
-<h2>Each method</h2><p>On the same scale. A map alone is not a finding: texture and blur raise it in untouched photos too.</p>
+<h2>Each method</h2>
+<p>On the same scale. A map alone is not a finding: texture and blur raise it in untouched photos too.</p>
 <div class="maps">{maps}</div>
 {table(["Score", "Value"], ([key, f"{value:.3f}"] for key, value in result.scores.items()))}
 <h2>Limits</h2><ul>{"".join(f"<li>{text(limit)}</li>" for limit in wording.LIMITS)}</ul>

@@ -33,7 +33,9 @@ def sentence(row: dict[str, Any]) -> str:
         return f"No sign of pasting was found, which does not prove the photo genuine. {rate}"
     count, area = len(row["regions"]), sum(region["area"] for region in row["regions"])
     parts = "One area" if count == 1 else f"{count} areas"
-    return f"{parts}, {area / (row['width'] * row['height']):.1%} of the photo, seem{'s' * (count == 1)} pasted in. {rate}"
+    return (
+        f"{parts}, {area / (row['width'] * row['height']):.1%} of the photo, seem{'s' * (count == 1)} pasted in. {rate}"
+    )
 
 
 def summary(row: dict[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
@@ -13,7 +14,7 @@ Item = TypeVar("Item")
 
 @dataclass
 class Bank(Generic[Item]):
-    """A sliding window over an endless numbered series. An item depends only on its number and the seed, so a resumed
+    """A sliding window over a numbered series. An item depends only on its number and the seed, so a resumed
     run sees exactly what an unbroken one would."""
 
     make: Callable[[np.random.Generator, int], Item]
@@ -21,11 +22,12 @@ class Bank(Generic[Item]):
     size: int  # items held
     fresh: float  # new items a step
     first: int = 256  # items at step 0
+    last: int = sys.maxsize  # where the series ends
     _held: dict[int, Item] = field(default_factory=dict)
     _dropped: int = 0
 
     def window(self, step: int) -> range:
-        end = self.first + int(step * self.fresh)
+        end = min(self.first + int(step * self.fresh), self.last)
         return range(max(0, end - self.size), end)
 
     def take(self, step: int, numbers: np.ndarray) -> list[Item]:

@@ -42,7 +42,13 @@ class ComprintRecipe(Recipe):
 
 
 _HIGH_QF = ComprintRecipe(
-    name="high-qf", network={"architecture": "block"}, steps=800, learning_rate=3e-3, qualities=HIGH_QUALITIES, patches=16, validations=1
+    name="high-qf",
+    network={"architecture": "block"},
+    steps=800,
+    learning_rate=3e-3,
+    qualities=HIGH_QUALITIES,
+    patches=16,
+    validations=1,
 )
 RECIPES = {
     recipe.name: recipe

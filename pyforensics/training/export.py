@@ -31,7 +31,7 @@ def export(checkpoint: Path, folder: Path) -> Bundle:
     network.load_state_dict(saved["weights"])
     shapes = saved["inputs"]
     example = _random_inputs(shapes, 1)
-    model = _to_onnx(network, example, shapes)
+    model, used = _to_onnx(network, example, shapes)
 
     other = _random_inputs(shapes, 2)
     with torch.no_grad():
@@ -50,9 +50,7 @@ def export(checkpoint: Path, folder: Path) -> Bundle:
         "sha256": hashlib.sha256(model).hexdigest(),
         "training": {key: saved[key] for key in ("recipe", "seed", "photos", "step", "figures")},
         "tensors": {
-            name: [model.index(tensor.tobytes()), tensor.shape]
-            for name, tensor in tensors.items()
-            if tensor.dtype == np.float32
+            name: [model.index(tensor.tobytes()), tensor.shape] for name, tensor in tensors.items() if name in used
         },
     }
     write_manifest(folder, manifest)
@@ -67,12 +65,17 @@ def export(checkpoint: Path, folder: Path) -> Bundle:
 def _random_inputs(shapes: dict[str, list[Any]], scale: int) -> tuple[torch.Tensor, ...]:
     generator = torch.Generator().manual_seed(0)
     return tuple(
-        torch.rand([EXAMPLE_LENGTHS[axis] * scale if axis in EXAMPLE_LENGTHS else axis for axis in shape], generator=generator)
+        torch.rand(
+            [EXAMPLE_LENGTHS[axis] * scale if axis in EXAMPLE_LENGTHS else axis for axis in shape], generator=generator
+        )
         for shape in shapes.values()
     )
 
 
-def _to_onnx(network: torch.nn.Module, example: tuple[torch.Tensor, ...], shapes: dict[str, list[Any]]) -> bytes:
+def _to_onnx(
+    network: torch.nn.Module, example: tuple[torch.Tensor, ...], shapes: dict[str, list[Any]]
+) -> tuple[bytes, set[str]]:
+    """The file, and the names of the tensors in it: heads that only training uses are left out."""
     dynamic = torch.export.ShapesCollection()
     for tensor, shape in zip(example, shapes.values(), strict=True):
         dynamic[tensor] = {i: torch.export.Dim.DYNAMIC for i, axis in enumerate(shape) if isinstance(axis, str)}
@@ -92,6 +95,7 @@ def _to_onnx(network: torch.nn.Module, example: tuple[torch.Tensor, ...], shapes
     model = onnx.inliner.inline_local_functions(program.model_proto)
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]  # holds local source paths
-    return model.SerializeToString()
+    return model.SerializeToString(), {tensor.name for tensor in graph.initializer if tensor.data_type == tensor.FLOAT}

@@ -29,8 +29,8 @@ from pyforensics.training.splices import synthesise
 
 # (height, width, cell) in a cycle, each as often as it is to be seen. The large cells stand in for large photos.
 FORMATS = (
-    *[(256, 384, 4)] * 5,
-    *[(512, 768, 8)] * 7,
+    *[(256, 384, 4)] * 6,
+    *[(512, 768, 8)] * 6,
     (384, 512, 4),
     *[(768, 1024, 8)] * 2,
     *[(768, 1024, 16)] * 2,
@@ -38,7 +38,7 @@ FORMATS = (
     (768, 1152, 24),
     (1024, 1536, 32),
 )
-UNTOUCHED_SHARE = 0.3
+UNTOUCHED_SHARE = 0.33
 MISSING_METHOD_SHARE = 0.12  # for each method, so that either also works alone
 LEVELS_A_UNIT = 16  # examples are kept as int8
 
@@ -46,18 +46,19 @@ LEVELS_A_UNIT = 16  # examples are kept as int8
 @dataclass(frozen=True, kw_only=True)
 class FusionRecipe(Recipe):
     cells: int = 12 * 64 * 96  # a batch
-    fresh_examples: float = 2.0  # a step
-    first_examples: int = 4000
-    kept_examples: int = 30_000  # 0.3 MB each
+    fresh_examples: float = 1.8  # a step
+    first_examples: int = 2000
+    examples: int = 22_000  # in all, 0.3 MB each
 
 
 RECIPES = {
     "default": FusionRecipe(
         name="default",
         network={"architecture": "fusion"},
-        steps=12_000,
-        learning_rate=3e-3,
-        weight_decay=0.05,
+        steps=15_000,
+        learning_rate=4e-3,
+        orthogonal_updates=True,
+        weight_decay=0.1,
         validations=8,
         validation_images=600,
     )
@@ -87,7 +88,7 @@ class FusionTask(Task):
     @cached_property
     def bank(self) -> Bank[np.ndarray]:
         recipe = self.recipe
-        sizes = recipe.kept_examples, recipe.fresh_examples, recipe.first_examples
+        sizes = recipe.examples, recipe.fresh_examples, recipe.first_examples, recipe.examples
         return Bank(lambda rng, number: self.example(self.photos, rng, number), self.seed, *sizes)
 
     @cached_property
@@ -97,7 +98,9 @@ class FusionTask(Task):
 
     def _unpacked(self, examples: list[np.ndarray]) -> tuple[Tensor, Tensor]:
         batch = self.tensor(np.stack(examples))
-        inputs, shares = (part.float().div_(LEVELS_A_UNIT).permute(0, 3, 1, 2) for part in (batch[..., :-1], batch[..., -1:]))
+        inputs, shares = (
+            part.float().div_(LEVELS_A_UNIT).permute(0, 3, 1, 2) for part in (batch[..., :-1], batch[..., -1:])
+        )
         return inputs, shares
 
     def _batch(self, step: int, rng: Rng) -> tuple[Tensor, Tensor]:
@@ -128,12 +131,16 @@ class FusionTask(Task):
 
     def loss(self, step: int, rng: Rng) -> Tensor:
         inputs, shares = self._batch(step, rng)
-        guess, odds = self.network.looks(inputs)
+        looks = self.network.looks(inputs)
         spliced = (shares.amax(dim=(1, 2, 3)) > 0).float()
-        strongest = odds.flatten(1).topk(fusion.strongest_count(odds[0].numel())).values.mean(dim=1)
-        detection = functional.binary_cross_entropy_with_logits(strongest, spliced)
-        first = _map_loss(guess, functional.avg_pool2d(shares, 4), spliced)
-        return _map_loss(odds, shares, spliced) + 0.4 * first + 0.2 * detection
+        where = _map_loss(looks.where, shares, spliced)
+        where = where + 0.4 * _map_loss(looks.first_guess, functional.avg_pool2d(shares, 4), spliced)
+        seams = [
+            functional.binary_cross_entropy_with_logits(odds, _seams(shares, size), pos_weight=odds.new_tensor(2.0))
+            for odds, size in ((looks.seam, 4), (looks.local_seam, 2))
+        ]
+        strongest = looks.seam.flatten(1).topk(fusion.strongest_count(looks.seam[0].numel())).values.mean(dim=1)
+        return where + 2 * sum(seams) + 0.4 * functional.binary_cross_entropy_with_logits(strongest, spliced)
 
     def input_shapes(self) -> dict[str, list[int | str]]:
         return {"cells": [1, fusion.CHANNELS, "rows", "columns"]}
@@ -143,8 +150,8 @@ class FusionTask(Task):
         maps, best, evidence, forged = [], [], [], []
         for example in self.validation_set:
             inputs, shares = self._unpacked([example])
-            odds = self.network.looks(inputs)[1][0, 0].cpu()
-            heat, truth = odds.sigmoid().numpy(), shares[0, 0].cpu().numpy() > 0.5
+            odds = self.network.looks(inputs).on_grid()[0].cpu()
+            heat, truth = odds[0].sigmoid().numpy(), shares[0, 0].cpu().numpy() > 0.5
             evidence.append(fusion.evidence(odds.numpy()))
             forged.append(truth.any())
             if truth.any():
@@ -157,8 +164,15 @@ class FusionTask(Task):
         return {"score": figures["mcc"] + figures["auc"]} | figures, {}
 
 
+def _seams(shares: Tensor, size: int) -> Tensor:
+    """Whether both sources occur in each square of that many cells, or in the cells that touch it."""
+    most, least = (functional.max_pool2d(sign * shares, size + 2, size, 1) * sign for sign in (1, -1))
+    return ((most > 0.5) & (least < 0.5)).float()
+
+
 def _map_loss(odds: Tensor, shares: Tensor, spliced: Tensor) -> Tensor:
-    """Cross-entropy, and Dice on the spliced images so that a small paste counts as much as a large one."""
+    """On the spliced images: cross-entropy, and Dice so that a small paste counts as much as a large one."""
     heat = odds.sigmoid()
     dice = 1 - 2 * (heat * shares).sum(dim=(1, 2, 3)) / ((heat + shares).sum(dim=(1, 2, 3)) + 1)
-    return 2 * functional.binary_cross_entropy_with_logits(odds, shares) + 0.7 * (dice * spliced).mean()
+    entropy = functional.binary_cross_entropy_with_logits(odds, shares, reduction="none").mean(dim=(1, 2, 3))
+    return ((2 * entropy + 0.7 * dice) * spliced).mean()

@@ -18,6 +18,7 @@ from pyforensics.errors import DeviceError, ModelError
 from pyforensics.methods.scene import Network
 from pyforensics.networks import build
 from pyforensics.stored import check_version
+from pyforensics.training.optimisers import optimisers_for
 from pyforensics.training.photos import PhotoPool
 
 CHECKPOINT_VERSION = 1
@@ -33,6 +34,7 @@ class Recipe:
     final_learning_rate: float = 1e-5
     warm_up: float = 0.03  # of a stage's steps
     weight_decay: float = 0.0
+    orthogonal_updates: bool = False  # Muon in place of Adam, for the hidden weight matrices
     validations: int = 5
     validation_images: int = 120
 
@@ -109,7 +111,7 @@ def train(task: Task, out: Path) -> Path:
     """Trains into `out`, going on from its `last.pt` if it has one, and returns the best checkpoint's path."""
     out.mkdir(parents=True, exist_ok=True)
     network, recipe, total = task.network, task.recipe, sum(task.stages)
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.99), weight_decay=recipe.weight_decay, fused=True)
+    optimisers = optimisers_for(network, recipe.weight_decay, recipe.orthogonal_updates)
     run = {"kind": task.kind, "recipe": asdict(recipe), "seed": task.seed, "photos": len(task.photos)}
     done, best = 0, -math.inf
     if (out / "last.pt").exists():
@@ -117,21 +119,23 @@ def train(task: Task, out: Path) -> Path:
         if any(last[key] != value for key, value in run.items()):
             raise ModelError(f"{out} holds a run with another recipe, seed or photos: choose another folder")
         network.load_state_dict(last["weights"])
-        optimiser.load_state_dict(last["optimiser"])
+        for optimiser, saved in zip(optimisers, last["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
         done, best = last["step"], last["best"]
 
     validate_at = {round(total * (i + 1) / recipe.validations) for i in range(recipe.validations)}
     losses = []
     progress = tqdm(range(done, total), initial=done, total=total, desc=task.kind, unit="step", disable=None)
     for step in progress:
-        for group in optimiser.param_groups:
+        for group in (group for optimiser in optimisers for group in optimiser.param_groups):
             group["lr"] = learning_rate(task, step)
         network.train()
         loss = task.loss(step, np.random.default_rng([task.seed, 0, step]))
-        optimiser.zero_grad()
+        network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.step()
         losses.append(loss.item())
         progress.set_postfix(loss=f"{np.mean(losses[-50:]):.3f}", refresh=False)
 
@@ -140,14 +144,18 @@ def train(task: Task, out: Path) -> Path:
         if done in validate_at:
             network.eval()
             figures, settings = task.validate()
-            line = json.dumps({"step": done} | {k: round(v, 4) for k, v in ({"loss": np.mean(losses)} | figures).items()})
+            line = json.dumps(
+                {"step": done} | {k: round(v, 4) for k, v in ({"loss": np.mean(losses)} | figures).items()}
+            )
             losses.clear()
             progress.write(line)
             with (out / "log.jsonl").open("a") as log:
                 print(line, file=log)
             if figures["score"] >= best:
                 best = figures["score"]
-                _save(out / "best.pt", state | {"figures": figures, "settings": settings, "inputs": task.input_shapes()})
+                _save(
+                    out / "best.pt", state | {"figures": figures, "settings": settings, "inputs": task.input_shapes()}
+                )
         if done in validate_at or done % SAVE_EVERY == 0:
-            _save(out / "last.pt", state | {"optimiser": optimiser.state_dict(), "best": best})
+            _save(out / "last.pt", state | {"optimisers": [one.state_dict() for one in optimisers], "best": best})
     return out / "best.pt"

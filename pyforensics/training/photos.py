@@ -33,7 +33,7 @@ class PhotoPool:
         self._cache = cache
         self.paths: list[Path] = []
         self.view = lru_cache(maxsize=256)(self._view)
-        kinds = []
+        kinds: list[tuple[Path, tuple]] = []
         for path in paths:
             self.paths.append(path)
             try:

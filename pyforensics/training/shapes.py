@@ -15,11 +15,11 @@ def outline(donor: np.ndarray, area: float, rng: Rng, follow_edges: bool) -> np.
     height, width = donor.shape[:2]
     scale = DRAFT_SIDE / max(height, width)
     shape = round(height * scale), round(width * scale)
-    draw = (_blob, _polygon, _figure, _side, _box)[rng.choice(5, p=(0.33, 0.27, 0.28, 0.07, 0.05))]
+    draw = (_blob, _polygon, _figure, _side, _box)[rng.choice(5, p=(0.34, 0.25, 0.26, 0.08, 0.07))]
     draft = draw(shape, area * shape[0] * shape[1], rng)
     if follow_edges:
         draft = _snapped(draft, cv2.resize(donor, shape[::-1], interpolation=cv2.INTER_AREA))
-    field = cv2.GaussianBlur(draft.astype(np.float32), (0, 0), rng.uniform(0.7, 1.6))
+    field = cv2.GaussianBlur(draft.astype(np.float32), (0, 0), log_uniform(rng, 0.7, 3.5))
     return cv2.resize(field, (width, height), interpolation=cv2.INTER_LINEAR)
 
 
@@ -38,12 +38,14 @@ def _placed(shape: tuple[int, int], polygons: list[np.ndarray], pixels: float, r
 def _wobbly_ring(rng: Rng, roughness: float) -> np.ndarray:
     angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
     waves = np.arange(2, 14)[:, None]
-    radii = np.exp((rng.normal(size=(12, 1)) * roughness / waves * np.cos(waves * angles + rng.random((12, 1)) * 7)).sum(0))
+    radii = np.exp(
+        (rng.normal(size=(12, 1)) * roughness / waves * np.cos(waves * angles + rng.random((12, 1)) * 7)).sum(0)
+    )
     return np.stack([np.cos(angles), np.sin(angles)], axis=1) * radii[:, None]
 
 
 def _blob(shape: tuple[int, int], pixels: float, rng: Rng) -> np.ndarray:
-    return _placed(shape, [_wobbly_ring(rng, rng.uniform(0.1, 0.7))], pixels, rng)
+    return _placed(shape, [_wobbly_ring(rng, log_uniform(rng, 0.03, 0.7))], pixels, rng)
 
 
 def _polygon(shape: tuple[int, int], pixels: float, rng: Rng) -> np.ndarray:

@@ -83,7 +83,7 @@ class SislTask(Task):
         return class_loss(signatures @ signatures.T / self.recipe.temperature, classes)
 
     def _inputs(self, patches: np.ndarray) -> list[torch.Tensor]:
-        corners = np.int32([[index * PATCH, 0] for index in range(len(patches))])
+        corners = np.array([[index * PATCH, 0] for index in range(len(patches))], np.int32)
         column = patches.reshape(-1, PATCH, 3)
         return [self.tensor(_core.cpu_backend().patch_inputs(column, corners, kind)) for kind in self.recipe.inputs]
 

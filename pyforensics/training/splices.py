@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -26,7 +26,7 @@ def synthesise(
 ) -> Sample:
     """`web` is resized and saved again, once or twice, and its pasted parts tend to be small."""
     afterwards = afterwards or str(rng.choice(list(AFTERWARDS), p=list(AFTERWARDS.values())))
-    enlargement = log_uniform(rng, 0.9, 1.7) if afterwards == "web" else 1.0
+    enlargement = min(log_uniform(rng, 0.9, 1.7), max(1.1, 1400 / max(shape))) if afterwards == "web" else 1.0
     height, width = (round(side * enlargement) for side in shape)
     photo, pixels = _picture(pool, height, width, rng, shifted=rng.random() < 0.2)
     mask = np.zeros((height, width), bool)
@@ -41,7 +41,7 @@ def synthesise(
         mask = cv2.resize(mask.astype(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
     if afterwards != "lossless":
         pixels = _retouched(pixels, rng) if rng.random() < 0.2 else pixels
-        pixels = Jpeg.random(rng, 55 if rng.random() < 0.3 else 80, 99)(pixels)
+        pixels = (Jpeg.random(rng, 60, 90) if rng.random() < 0.4 else Jpeg.random(rng, 82, 99))(pixels)
     return Sample(np.ascontiguousarray(pixels), mask)
 
 
@@ -51,6 +51,10 @@ def _picture(
     """A photo that is large enough and not blank, if a few draws find one, under a random history."""
     top, left = rng.integers(8, size=2) * shifted
     history = History.random(rng)
+    if (
+        history.view == "scene" and rng.random() < 0.6
+    ):  # whole scenes have the skies and subjects that raise false alarms
+        history = replace(history, zoom=10.0)
     for attempt in range(12):
         chosen = pool.draw(rng) if photo is None else photo
         sides = sorted(pool.view(chosen, history.view).shape[:2])
@@ -59,9 +63,26 @@ def _picture(
         pixels = history.frame(pool, chosen, height + top, width + left, rng)
         if pixels[::8, ::8].std(axis=(0, 1)).max() > 25 * rng.random():
             break
-    if history.view == "scene" and rng.random() < 0.5:  # more colours than the pool has
-        pixels = cv2.transform(pixels, (np.eye(3) + rng.normal(0, 0.08, (3, 3)))[rng.permutation(3)])
+    if history.view == "scene" or history.sensor:
+        pixels = _restaged(pixels, rng)
     return chosen, history.develop(pixels, rng)[top:, left:]
+
+
+def _restaged(pixels: np.ndarray, rng: Rng) -> np.ndarray:
+    """What photographers do and the pool has too little of: other colours, burnt highlights, a shallow focus."""
+    if rng.random() < 0.6:
+        vividness, contrast = log_uniform(rng, 0.7, 2), log_uniform(rng, 0.7, 1.6)
+        colours = vividness * np.eye(3) + (1 - vividness) / 3 + rng.normal(0, 0.05, (3, 3))
+        colours = colours[rng.permutation(3)] if rng.random() < 0.5 else colours
+        pixels = cv2.transform(
+            pixels, np.column_stack([colours * contrast, [(1 - contrast) * rng.uniform(0, 110)] * 3])
+        )
+    if rng.random() < 0.2:
+        field = outline(pixels, rng.uniform(0.1, 0.6), rng, follow_edges=True)
+        sharp = cv2.blur(field, (int(log_uniform(rng, 9, 150)),) * 2)
+        blurred = cv2.GaussianBlur(pixels, (0, 0), log_uniform(rng, 0.8, 4))
+        pixels = cv2.blendLinear(np.ascontiguousarray(pixels), blurred, sharp, 1 - sharp)
+    return pixels
 
 
 def _with_pastes(pool: PhotoPool, photo: int, host: np.ndarray, rng: Rng, small: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -112,5 +133,5 @@ def _retouched(pixels: np.ndarray, rng: Rng) -> np.ndarray:
         return cv2.convertScaleAbs(pixels, alpha=rng.uniform(0.8, 1.35))
     if kind < 0.8:
         return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    grain = white_noise(*pixels.shape[:2], rng) * log_uniform(rng, 1, 5)
+    grain = white_noise(pixels.shape[0], pixels.shape[1], rng) * log_uniform(rng, 1, 5)
     return cv2.add(pixels, cv2.merge([grain] * 3), dtype=cv2.CV_8U)
