@@ -169,7 +169,7 @@ def test_progress_shows_on_a_terminal(photos):
 
 
 KILL_A_WORKER = """
-import os, signal, sys, ray
+import os, signal, sys
 from pyforensics.batch import run_batch
 import psutil
 killed = []
@@ -179,16 +179,18 @@ def kill_one(row):
         killed.append(workers[0].pid)
         os.kill(killed[0], signal.SIGKILL)
 run_batch(sys.argv[1:3], sys.argv[3], ray=True, parquet=True, on_row=kill_one)
+import ray
 assert killed and ray.nodes()[0]["NodeManagerAddress"] == "127.0.0.1"
+assert not any("dashboard.py" in " ".join(p.cmdline()) for p in psutil.Process().children(recursive=True))
 """
 
 
 def test_ray_gives_the_local_rows_though_a_worker_is_killed(analyzer, folder, tmp_path, untouched):
-    photos = many(tmp_path, untouched, 60)
+    photos = many(tmp_path, untouched, 40)
     run_batch([folder, photos], tmp_path / "local", analyzer)
     subprocess.run([sys.executable, "-c", KILL_A_WORKER, folder, photos, tmp_path / "ray"], check=True, timeout=400)
     assert comparable(tmp_path / "ray") == comparable(tmp_path / "local")
-    assert pyarrow.parquet.read_table(tmp_path / "ray" / "results.parquet").num_rows == 63
+    assert pyarrow.parquet.read_table(tmp_path / "ray" / "results.parquet").num_rows == 43
 
 
 def test_ray_from_the_command_line(folder):

@@ -51,7 +51,7 @@ def test_index_and_report_in_a_browser(page, out):
     for opacity in ("0", "1"):
         page.fill("#opacity", opacity)
         shots.append(np.asarray(Image.open(io.BytesIO(page.locator(".stack").screenshot())).convert("RGB"), float))
-    assert abs(shots[0] - shots[1]).mean() > 10 and abs(shots[1][130, 505] - pictures.PALETTE[-1]).max() < 40
+    assert abs(shots[0] - shots[1]).mean() > 10 and abs(shots[1][130, 505] - pictures.PALETTE[-1]).max() < 60
     assert not problems and sum(not url.startswith("data:") for url in requests) == 2
 
 

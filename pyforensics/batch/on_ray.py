@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import pickle
 from collections.abc import Iterable, Iterator
 from typing import Any
+from unittest import mock
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # Ray would otherwise report to its makers
 import ray
@@ -32,22 +34,27 @@ class Worker:
         return {"row": rows}
 
 
+def _start(cores: int) -> None:
+    if "RAY_ADDRESS" in os.environ:
+        ray.init(log_to_driver=False)
+    else:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on every system, this keeps Ray on loopback
+        loopback = mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
+        # Even with the dashboard and usage statistics off, Ray's API server asks cloud metadata addresses where it
+        # runs. No setting stops that, and Ray Data does not need the server.
+        with loopback, mock.patch("ray._private.node.Node.start_api_server"):
+            ray.init("local", num_cpus=cores, include_dashboard=False, log_to_driver=False, logging_level="ERROR")
+    ray.data.DataContext.get_current().enable_progress_bars = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+
+
 def rows_on_ray(analyzer: Analyzer, outputs: Outputs, files: Iterable[str]) -> Iterator[Row]:
     """Uses the cluster that this process has joined or that RAY_ADDRESS names, or else starts one on this machine."""
     items = [json.dumps([file, os.path.abspath(file)]) for file in files]
     if not items:
         return
     if not ray.is_initialized():
-        if "RAY_ADDRESS" in os.environ:
-            ray.init(log_to_driver=False)
-        else:
-            ray.init(
-                "local",
-                num_cpus=analyzer.threads,
-                include_dashboard=False,
-                log_to_driver=False,
-                _node_ip_address="127.0.0.1",
-            )
+        _start(analyzer.threads)
     on_gpu = analyzer.device == "cuda"
     actors = max(1, min(len(items), int(ray.cluster_resources().get("GPU" if on_gpu else "CPU", 1))))
     blocks = min(len(items), max(4 * actors, len(items) // FILES_A_BLOCK))

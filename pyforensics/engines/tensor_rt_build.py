@@ -76,6 +76,7 @@ def build_engine(bundle: Bundle, folder: Path, gpu: str | None, precision: str) 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=folder, suffix=".partial", delete=False) as partial:
         partial.write(engine)
+    os.chmod(partial.name, 0o644)  # a service may run as another user than the build
     os.replace(partial.name, path)
     for other in set(PRECISIONS) - {precision}:
         engine_path(folder, bundle, gpu, other).unlink(missing_ok=True)

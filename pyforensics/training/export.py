@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx.inliner
 import torch
+from onnxscript import optimizer
 
 from pyforensics import _core
 from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
@@ -92,6 +93,10 @@ def _to_onnx(
             verbose=False,
         )
     assert program is not None
+    # TensorRT needs axes and shapes as constants. Nothing computed from a weight is folded.
+    weights = set(program.model.graph.initializers.values())
+    optimizer.fold_constants(program.model, should_fold=lambda node: False if weights & set(node.inputs) else None)
+    optimizer.remove_unused_nodes(program.model)
     model = onnx.inliner.inline_local_functions(program.model_proto)
     graph = model.graph
     del graph.value_info[:]
