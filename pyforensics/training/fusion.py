@@ -59,6 +59,7 @@ RECIPES = {
         learning_rate=4e-3,
         orthogonal_updates=True,
         weight_decay=0.1,
+        clipped_gradients=True,
         validations=8,
         validation_images=600,
     )

@@ -23,6 +23,7 @@ from pyforensics.training.photos import PhotoPool
 
 CHECKPOINT_VERSION = 1
 SAVE_EVERY = 200  # steps
+LARGEST_GRADIENT = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +35,7 @@ class Recipe:
     final_learning_rate: float = 1e-5
     warm_up: float = 0.03  # of a stage's steps
     weight_decay: float = 0.0
+    clipped_gradients: bool = False
     orthogonal_updates: bool = False  # Muon in place of Adam, for the hidden weight matrices
     validations: int = 5
     validation_images: int = 120
@@ -133,7 +135,8 @@ def train(task: Task, out: Path) -> Path:
         loss = task.loss(step, np.random.default_rng([task.seed, 0, step]))
         network.zero_grad()
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0, foreach=True)
+        if recipe.clipped_gradients:
+            torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True)
         for optimiser in optimisers:
             optimiser.step()
         losses.append(loss.item())

@@ -50,6 +50,7 @@ RECIPES = {
             steps=12_000,
             learning_rate=2e-3,
             weight_decay=0.05,
+            clipped_gradients=True,
             inputs=COARSE,
             pairs=160,
             temperature=0.06,
