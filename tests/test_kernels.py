@@ -153,7 +153,7 @@ def test_an_empty_ball_leaves_its_point_in_place(backend, rng):
     assert_allclose(moved, expected.T, atol=1e-5)
 
 
-@pytest.mark.parametrize(("count", "size", "dims"), [(4, 1, 1), (67, 7, 7), (1101, 45, 4)])
+@pytest.mark.parametrize(("count", "size", "dims"), [(4, 1, 1), (67, 7, 7), (1101, 45, 4), (150, 64, 9), (150, 70, 3)])
 def test_whiten(backend, rng, count, size, dims):
     rows = (rng.normal(size=(count, size)) * 0.8 ** np.arange(size) @ rng.normal(size=(size, size)) + 40).astype("f")
     fit_on = np.arange(count - 1, dtype=np.int32)

@@ -50,10 +50,10 @@ def test_losses_follow_their_equations():
         torch.randn(2, 5, 4, generator=torch.Generator().manual_seed(0)), dim=2
     )
     across = (first @ second.T / 0.9).exp()
-    assert pair_loss(first, second, 0.9) == pytest.approx(-(across.diag() / across.sum(1)).log().mean(), abs=1e-5)
+    torch.testing.assert_close(pair_loss(first, second, 0.9), -(across.diag() / across.sum(1)).log().mean())
     both = torch.cat([first, second])
     others = (both @ both.T / 0.9).exp().fill_diagonal_(0).sum(1)
-    assert simclr_loss(first, second, 0.9) == pytest.approx(-(across.diag().repeat(2) / others).log().mean(), abs=1e-5)
+    torch.testing.assert_close(simclr_loss(first, second, 0.9), -(across.diag().repeat(2) / others).log().mean())
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,6 @@ def test_losses_follow_their_equations():
         ("sisl", "paper", {"steps": 40, "network.width": 8}, 0.95),
         ("comprint", "default", {"steps": 80, "classes": 5, "patches": 4}, 0.9),
         ("comprint", "high-qf-rec", {"steps": 80, "patches": 4}, 0.9),
-        ("comprint", "high-qf", {"steps": 0, "pretraining_steps": 40, "patches": 4}, 0.5),
-        ("comprint", "paper", TINY_PLAIN | {"steps": 0, "pretraining_steps": 40}, 0.6),
         ("comprint", "paper", TINY_PLAIN | {"steps": 40, "pretraining_steps": 0}, 0.9),
         ("fusion", "default", {"steps": 25, "first_examples": 20, "fresh_examples": 0, "cells": 1}, 0.7),
     ],
@@ -74,6 +72,16 @@ def test_it_learns(pool, tmp_path, kind, name, changes, share):
     before = mean_loss(task, 0)
     loop.train(task, tmp_path)
     assert mean_loss(task, 0) < share * before
+
+
+@pytest.mark.parametrize(("name", "changes"), [("high-qf", {"patches": 4}), ("paper", TINY_PLAIN)])
+def test_pretraining_beats_a_constant_guess(pool, tmp_path, name, changes):
+    task = task_for(pool, "comprint", name, changes | {"steps": 0, "pretraining_steps": 250, "learning_rate": 0.01})
+    loop.train(task, tmp_path)
+    learnt = mean_loss(task, 0)
+    *_, last_weights, _ = task.network.parameters()
+    last_weights.data.zero_()
+    assert learnt < 0.97 * mean_loss(task, 0)
 
 
 def test_an_interrupted_run_ends_as_an_unbroken_one(monkeypatch, pool, tmp_path):

@@ -23,6 +23,7 @@ class Backend {
   virtual std::string name() const = 0;
   virtual bool on_host() const = 0;
   virtual uintptr_t stream() const { return 0; }
+  virtual void wait() {}  // until all queued work is done
   virtual std::shared_ptr<void> allocate(size_t bytes) = 0;
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;

@@ -183,27 +183,24 @@ PF_INLINE void normalise_row(const float* row, int dims, float* out) {
   for (int i = 0; i < dims; ++i) out[i] = float(row[i] * scale);
 }
 
-// `coordinate(i)` reads the point.
-template <typename Reader>
-PF_INLINE V log_density(const Component& part, int dims, Reader coordinate) {
-  V centred[kMostMixtureDims], distance = splat(0);
+// `coordinate(i)` reads the point, or the many points that one T holds.
+template <typename T, typename Reader>
+PF_INLINE T log_density(const Component& part, int dims, Reader coordinate) {
+  T centred[kMostMixtureDims], distance{};
   for (int i = 0; i < dims; ++i) {
     centred[i] = coordinate(i) - part.mean[i];
-    V whitened = splat(0);
-    for (int j = 0; j <= i; ++j) whitened += part.whitener[i][j] * centred[j];
-    distance += whitened * whitened;
+    T whitened{};
+    for (int j = 0; j <= i; ++j) whitened = whitened + centred[j] * part.whitener[i][j];
+    distance = distance + whitened * whitened;
   }
-  return part.offset - 0.5f * distance;
+  return distance * -0.5f - -part.offset;
 }
 
 struct Posterior {
   V first, log_likelihood;
 };
 
-template <typename Reader>
-PF_INLINE Posterior posterior(const Mixture& mixture, int dims, Reader coordinate) {
-  const V first = log_density(mixture.parts[0], dims, coordinate);
-  const V second = log_density(mixture.parts[1], dims, coordinate);
+PF_INLINE Posterior posterior(V first, V second) {
   const V odds = vexp(vmax(-vabs(first - second), splat(-40)));  // the floor keeps denormals out of the sums
   return {(first > second ? splat(1) : odds) / (1.f + odds), vmax(first, second) + vlog(1.f + odds)};
 }

@@ -5,16 +5,17 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <span>
 
 namespace pyforensics {
 namespace {
 
 constexpr int kSweeps = 5;
 constexpr double kRadiusQuantile = 0.1;
-constexpr double kDroppedVariance = 1e-6;
+constexpr double kDroppedVariance = 1e-7, kLeastSquaredRadius = 1e-6;  // shares of the variance
 
 struct DistanceAxes {
-  std::vector<double> axes;
+  std::vector<double> axes;  // the one with the most variance first
   double variance;  // along all of them
 };
 
@@ -37,41 +38,85 @@ DistanceAxes distance_axes(const EigenSolver& solve, const Spread& spread) {
   const double variance = std::accumulate(variances.begin(), variances.end(), 0.0);
   double allowance = kDroppedVariance * variance;
   std::vector<double> axes;
-  for (int axis = 0; axis < dims; ++axis) {
-    allowance -= variances[axis];
-    if (allowance >= 0 && axis + 1 < dims) continue;
+  std::vector<int> order(dims);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return variances[a] > variances[b]; });
+  while (order.size() > 1 && (allowance -= variances[order.back()]) >= 0) order.pop_back();
+  for (const int axis : order) {
     const double scale = std::sqrt(std::max(eigen.values[axis], 1e-30));
     for (int i = 0; i < dims; ++i) axes.push_back(eigen.vectors[i * dims + axis] * scale);
   }
   return {axes, variance};
 }
 
-// The squared quantile of all N x N distances, found digit by digit from histograms. Two digits fix it to 1 in 2^14.
-float squared_radius(Backend& backend, Points points) {
-  std::map<std::pair<int, uint32_t>, std::vector<uint64_t>> histograms;
+// Orders the points so that neighbours in the list are near each other, by halving along the widest leading axis.
+// A kernel can then rule out a whole tile of pairs from its first few coordinates.
+void order_by_place(Points points, std::span<int32_t> order) {
+  constexpr size_t kLeaf = 8;
+  if (order.size() <= kLeaf) return;
+  const float* widest = points.data;
+  float widest_range = 0;
+  for (const float* axis = points.data; axis < points.data + std::min(points.dims, 4) * points.count; axis += points.count) {
+    float low = INFINITY, high = -INFINITY;
+    for (const int32_t point : order) low = std::min(low, axis[point]), high = std::max(high, axis[point]);
+    if (high - low > widest_range) widest = axis, widest_range = high - low;
+  }
+  const size_t half = (order.size() / kLeaf + 1) / 2 * kLeaf;
+  std::nth_element(order.begin(), order.begin() + half, order.end(), [&](int a, int b) { return widest[a] < widest[b]; });
+  order_by_place(points, order.first(half));
+  order_by_place(points, order.subspan(half));
+}
+
+using BitRange = std::pair<int32_t, int32_t>;
+constexpr BitRange kEveryDistance{0, std::bit_cast<int32_t>(INFINITY)};
+
+// Where the squared radius very likely lies, from a sample of the pairs.
+BitRange likely_range(Points points) {
+  std::vector<float> distances(512);
+  for (int dim = 0; dim < points.dims; ++dim) {
+    const float* axis = points.data + size_t(dim) * points.count;
+    for (uint32_t i = 0; i < distances.size(); ++i) {
+      const float gap = axis[uint64_t(i) * points.count >> 9] - axis[uint64_t(i * 0x9e3779b9u) * points.count >> 32];
+      distances[i] += gap * gap;
+    }
+  }
+  const auto at = [&](double share) {
+    const auto rank = distances.begin() + int(share * distances.size());
+    std::nth_element(distances.begin(), rank, distances.end());
+    return std::bit_cast<int32_t>(*rank);
+  };
+  return {at(0.6 * kRadiusQuantile), at(1.4 * kRadiusQuantile)};
+}
+
+// The squared quantile of all N x N distances, from histograms of ever narrower ranges: usually two.
+float squared_radius(Backend& backend, Points points, BitRange likely) {
+  std::map<BitRange, std::vector<uint64_t>> histograms;
   const auto distance_at = [&](uint64_t rank) {
     if (rank < uint64_t(points.count)) return 0.0;  // the diagonal
     rank = (rank - points.count) / 2;               // every other pair stands twice
-    DigitQuery query{0, 31};
-    for (int digit = 0; digit < 2; ++digit) {
-      query.shift -= kDigitBits;
-      auto& counts = histograms[{query.shift, query.prefix}];
-      if (counts.empty()) counts = backend.distance_digits(points, query);
-      uint32_t bin = 0;
-      for (; bin + 1 < kDigits && rank >= counts[bin]; ++bin) rank -= counts[bin];
-      query.prefix = query.prefix << kDigitBits | bin;
+    auto [low, high] = likely;
+    for (bool is_guess = true;; is_guess = false) {
+      const int shift = std::max(int(std::bit_width(uint32_t(high - low))) - kDigitBits, 0);
+      auto& counts = histograms[{low, high}];
+      if (counts.empty()) counts = backend.distance_digits(points, {low, high, shift});
+      int bin = -1;
+      for (uint64_t seen = counts[kDigits]; seen <= rank && bin < kDigits;) seen += counts[++bin];
+      if (bin < 0 || bin == kDigits) {
+        if (!is_guess) throw std::invalid_argument("values are too large");
+        std::tie(low, high) = kEveryDistance;
+        continue;
+      }
+      low += bin << shift, high = std::min(high, low + ((1 << shift) - 1));
+      if (shift <= 2) return std::sqrt(double(std::bit_cast<float>(high)));  // as exact as the distances are
     }
-    return std::sqrt(double(std::bit_cast<float>((query.prefix + 1) << query.shift)));
   };
   const double position = kRadiusQuantile * (double(points.count) * points.count - 1);
   const double below = distance_at(uint64_t(position)), above = distance_at(uint64_t(std::ceil(position)));
   return float(std::pow(std::lerp(below, above, position - std::floor(position)), 2));
 }
 
-std::vector<double> main_mode(Backend& backend, Points points, double variance) {
+std::vector<double> main_mode(Backend& backend, Points points, float radius) {
   const size_t size = size_t(points.count) * points.dims;
-  // With a radius of zero, the rounding in the mean of equal points would carry it out of its own ball.
-  const float radius = std::max(squared_radius(backend, points), float(kDroppedVariance * variance));
   const Buffer<float> moved(backend, 2 * size), counts(backend, points.count);
   Points queries = points;
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
@@ -108,7 +153,20 @@ void mean_shift(Backend& backend, const EigenSolver& solve, Rows embeddings, flo
   const int kept = int(axes.size()) / dims;
   const Buffer<float> projected(backend, size_t(kept) * sample.count);
   project(backend, sample, fitted.mean, axes, projected.data());
-  const auto mode = main_mode(backend, {projected.data(), sample.count, kept}, variance);
+  const auto places = to_host(backend, projected.data(), size_t(kept) * sample.count);
+  std::vector<int32_t> order(sample.count);
+  std::iota(order.begin(), order.end(), 0);
+  order_by_place({places.data(), sample.count, kept}, order);
+  std::vector<float> ordered(places.size());
+  for (size_t row = 0; row < places.size(); row += order.size()) {
+    for (size_t i = 0; i < order.size(); ++i) ordered[row + i] = places[row + order[i]];
+  }
+  backend.upload(projected.data(), ordered.data(), ordered.size() * sizeof(float));
+
+  const Points points{projected.data(), sample.count, kept};
+  const float radius = squared_radius(backend, points, likely_range({places.data(), sample.count, kept}));
+  // With a radius of zero, the rounding in the mean of equal points would carry it out of its own ball.
+  const auto mode = main_mode(backend, points, std::max(radius, float(kLeastSquaredRadius * variance)));
 
   std::vector<double> embedding = fitted.mean;
   for (int axis = 0; axis < kept; ++axis) {

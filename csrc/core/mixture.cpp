@@ -27,10 +27,11 @@ Component gaussian(const MixtureSums& sums, int dims, double share) {
       factor[i][j] = j < i ? rest / factor[j][j] : std::sqrt(std::max(rest, 0.0) + kRidge);
     }
     offset -= std::log(factor[i][i]);
-    for (int j = 0; j <= i; ++j) {  // its inverse
-      double rest = i == j;
-      for (int k = j; k < i; ++k) rest -= factor[i][k] * part.whitener[k][j];
-      part.whitener[i][j] = float(rest / factor[i][i]);
+    float* inverse = part.whitener[i];
+    inverse[i] = float(1 / factor[i][i]);
+    for (int k = 0; k < i; ++k) {
+      const float scale = float(factor[i][k]) * inverse[i];
+      for (int j = 0; j <= k; ++j) inverse[j] -= scale * part.whitener[k][j];
     }
   }
   part.offset = float(offset);

@@ -42,7 +42,7 @@ std::vector<double> whiten(Backend& backend, const EigenSolver& solve, Rows rows
     const int column = size - 1 - axis;
     if (eigen.values[column] <= kRoundingNoise * eigen.values.back() + 1e-30) break;
     deviations[axis] = std::sqrt(eigen.values[column]);
-    // LAPACK's signs are arbitrary; fixing them makes EM's starts the same on every device.
+    // An eigenvector's signs are arbitrary; fixing them makes EM's starts the same on every device.
     double largest = 0;
     for (int i = 0; i < size; ++i) {
       const double entry = eigen.vectors[i * size + column];

@@ -1,16 +1,9 @@
 #pragma once
 
-#include <functional>
-
 #include "core/backend.h"
+#include "core/eigen.h"
 
 namespace pyforensics {
-
-struct Eigensystem {
-  std::vector<double> values;   // ascending
-  std::vector<double> vectors;  // one a column
-};
-using EigenSolver = std::function<Eigensystem(const std::vector<double>& symmetric, int dims)>;
 
 struct Spread {
   std::vector<double> mean, covariance;

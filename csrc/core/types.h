@@ -84,8 +84,10 @@ struct Points {  // (dims, count): a coordinate of neighbouring points is contig
   int count, dims;
 };
 
-struct DigitQuery {  // counts bits [shift, shift + kDigitBits) of the values whose higher bits equal `prefix`
-  uint32_t prefix;
+// The bits of floats that are not negative sort as the floats do. Those from `low` to `high` go to the bin
+// (bits - low) >> shift, and smaller ones to the extra bin kDigits.
+struct DigitQuery {
+  int32_t low, high;
   int shift;
 };
 

@@ -2,6 +2,7 @@
 #include "cpu/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "cpu/kernels.h"
@@ -108,14 +109,12 @@ class CpuBackend final : public Backend {
 
   std::vector<uint64_t> distance_digits(Points points, DigitQuery query) override {
     const int pieces = ceil_div(points.count, kPointsAPiece);
-    std::vector<uint32_t> partial(size_t(pieces) * kDigits);
+    std::vector<std::array<uint32_t, kDigits + 1>> partial(pieces);
     each(pieces, [&](int i) {  // the last points have the most pairs, so they go first
-      kernels_.distance_digits(points, (pieces - 1 - i) * kPointsAPiece, query, &partial[i * kDigits]);
+      kernels_.distance_digits(points, (pieces - 1 - i) * kPointsAPiece, query, partial[i].data());
     });
-    std::vector<uint64_t> counts(kDigits);
-    for (int piece = 0; piece < pieces; ++piece) {
-      for (int digit = 0; digit < kDigits; ++digit) counts[digit] += partial[piece * kDigits + digit];
-    }
+    std::vector<uint64_t> counts(kDigits + 1);
+    for (const auto& piece : partial) std::transform(piece.begin(), piece.end(), counts.begin(), counts.begin(), std::plus());
     return counts;
   }
 

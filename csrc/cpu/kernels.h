@@ -5,7 +5,7 @@
 
 namespace pyforensics {
 
-constexpr int kPointsAPiece = 64;
+constexpr int kPointsAPiece = 32;
 
 struct Kernels {
   const char* name;

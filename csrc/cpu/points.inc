@@ -72,19 +72,27 @@ PF_INLINE V coordinate(Points points, int dim, int first) {
 }
 
 // Calls `use(index, distances)` with the squared distances from the queries to kCount points from `index`, for as many
-// whole groups as fit before `end`, and then one by one. Differences are taken first, so equal points give exactly 0.
+// whole groups as fit before `end`, and then one by one. A group is dropped as soon as all of it is over `ceiling`.
+// Differences are taken first, so equal points give exactly 0.
 template <int kCount = 8, typename Use>
-PF_INLINE void for_each_distance(const V* queries, Points points, int index, int end, Use use) {
+PF_INLINE void for_each_distance(const V* queries, Points points, int index, int end, float ceiling, Use use) {
   for (; index + kCount <= end; index += kCount) {
     V distances[kCount] = {};
-    for (int dim = 0; dim < points.dims; ++dim) {
-      const float* others = points.data + size_t(dim) * points.count + index;
+    bool in_reach = true;
+    for (int dim = 0; in_reach && dim < points.dims;) {
+      for (const int stop = least(3 * dim + 3, points.dims); dim < stop; ++dim) {
+        const float* others = points.data + size_t(dim) * points.count + index;
+        PF_UNROLL
+        for (int i = 0; i < kCount; ++i) distances[i] += (queries[dim] - others[i]) * (queries[dim] - others[i]);
+      }
+      V nearest = distances[0];
       PF_UNROLL
-      for (int i = 0; i < kCount; ++i) distances[i] += (queries[dim] - others[i]) * (queries[dim] - others[i]);
+      for (int i = 1; i < kCount; ++i) nearest = vmin(nearest, distances[i]);
+      in_reach = any(nearest <= ceiling);
     }
-    use(index, distances);
+    if (in_reach) use(index, distances);
   }
-  if constexpr (kCount > 1) for_each_distance<1>(queries, points, index, end, use);
+  if constexpr (kCount > 1) for_each_distance<1>(queries, points, index, end, ceiling, use);
 }
 
 void distance_digits(Points points, int first, DigitQuery query, uint32_t* counts) {
@@ -93,17 +101,20 @@ void distance_digits(Points points, int first, DigitQuery query, uint32_t* count
     V queries[kMostDims];
     for (int dim = 0; dim < points.dims; ++dim) queries[dim] = coordinate(points, dim, first);
     const int lanes = least(kLanes, end - first);
-    for_each_distance(queries, points, 0, first + lanes - 1, [&]<int kCount>(int index, V(&distances)[kCount]) {
+    const V present = lanes_below(lanes);
+    Ints below{};
+    const auto count = [&]<int kCount>(int index, V(&distances)[kCount]) {
       for (int i = 0; i < kCount; ++i) {
-        const Ints bits = Ints(distances[i]) >> query.shift;
-        const Ints wanted = bits >> kDigitBits == int32_t(query.prefix);
+        const Ints bits = Ints(distances[i]), later = present > lanes_below(index + i + 1 - first);
+        below -= later & (bits < query.low);
+        const Ints wanted = later & (bits >= query.low) & (bits <= query.high);
         if (!any(wanted)) continue;
-        const Ints digits = bits & (kDigits - 1);
-        for (int lane = clamp_to(index + i + 1 - first, 0, kLanes); lane < lanes; ++lane) {
-          counts[digits[lane]] -= wanted[lane];
-        }
+        const Ints digits = ((bits - query.low) >> query.shift) & (kDigits - 1);
+        for (int lane = 0; lane < kLanes; ++lane) counts[digits[lane]] -= wanted[lane];
       }
-    });
+    };
+    for_each_distance(queries, points, 0, first + lanes - 1, __builtin_bit_cast(float, query.high), count);
+    counts[kDigits] += uint32_t(total(to_floats(below)));
   }
 }
 
@@ -112,12 +123,12 @@ void ball_means(Points queries, int first, Points points, float squared_radius, 
   for (; first < end; first += kLanes) {
     V from[kMostDims], sums[kMostDims], members{};
     for (int dim = 0; dim < points.dims; ++dim) from[dim] = coordinate(queries, dim, first), sums[dim] = V{};
-    for_each_distance(from, points, 0, points.count, [&]<int kCount>(int index, V(&distances)[kCount]) {
+    for_each_distance(from, points, 0, points.count, squared_radius, [&]<int kCount>(int index, V(&distances)[kCount]) {
       V inside[kCount], found{};
       PF_UNROLL
       for (int i = 0; i < kCount; ++i) found += inside[i] = distances[i] <= squared_radius ? splat(1) : splat(0);
       members += found;
-      if (!moved || !any(found > 0.f)) return;
+      if (!moved) return;
       for (int dim = 0; dim < points.dims; ++dim) {
         const float* others = points.data + size_t(dim) * points.count + index;
         V sum = sums[dim];
@@ -134,6 +145,29 @@ void ball_means(Points queries, int first, Points points, float squared_radius, 
   }
 }
 
+// Several vectors of points at once, so that a matrix entry is loaded once for all and their sums do not wait in line.
+struct Run {
+  static constexpr int kVectors = 8, kPoints = kVectors * kLanes;
+  V parts[kVectors];
+};
+
+template <typename Part>
+PF_INLINE Run make_run(Part part) {
+  Run run;
+  PF_UNROLL
+  for (int i = 0; i < Run::kVectors; ++i) run.parts[i] = part(i);
+  return run;
+}
+
+PF_INLINE Run operator-(const Run& a, float b) { return make_run([&](int i) { return a.parts[i] - b; }); }
+PF_INLINE Run operator+(const Run& a, const Run& b) { return make_run([&](int i) { return a.parts[i] + b.parts[i]; }); }
+PF_INLINE Run operator*(const Run& a, float b) { return make_run([&](int i) { return a.parts[i] * b; }); }
+PF_INLINE Run operator*(const Run& a, const Run& b) { return make_run([&](int i) { return a.parts[i] * b.parts[i]; }); }
+
+PF_INLINE Run read_run(Points points, int dim, int first) {
+  return make_run([&](int i) { return coordinate(points, dim, least(first + i * kLanes, points.count)); });
+}
+
 void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
   constexpr int kFlushEvery = 2048;  // points summed in float32 before the sums move to float64
   const int dims = points.dims;
@@ -141,19 +175,31 @@ void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
     V likelihood{}, weight{}, first[kMostMixtureDims], second[kMostMixtureDims * (kMostMixtureDims + 1) / 2];
     for (int i = 0; i < dims; ++i) first[i] = V{};
     for (int i = 0; i < dims * (dims + 1) / 2; ++i) second[i] = V{};
-    for (int index = begin; index < least(begin + kFlushEvery, points.count); index += kLanes) {
-      V point[kMostMixtureDims];
-      for (int i = 0; i < dims; ++i) point[i] = coordinate(points, i, index);
-      const V present = lanes_below(points.count - index);
-      const Posterior found = posterior(mixture, dims, [&](int i) { return point[i]; });
-      const V share = found.first * present;
-      likelihood += found.log_likelihood * present;
-      weight += share;
+    for (int index = begin; index < least(begin + kFlushEvery, points.count); index += Run::kPoints) {
+      Run point[kMostMixtureDims];
+      for (int i = 0; i < dims; ++i) point[i] = read_run(points, i, index);
+      const auto reader = [&](int i) -> const Run& { return point[i]; };
+      const Run one = log_density<Run>(mixture.parts[0], dims, reader), other = log_density<Run>(mixture.parts[1], dims, reader);
+      const Run share = make_run([&](int i) {
+        const V present = lanes_below(points.count - index - i * kLanes);
+        const Posterior found = posterior(one.parts[i], other.parts[i]);
+        likelihood += found.log_likelihood * present;
+        weight += found.first * present;
+        return found.first * present;
+      });
       V* product = second;
       for (int i = 0; i < dims; ++i) {
-        const V weighted = share * point[i];
-        first[i] += weighted;
-        for (int j = 0; j <= i; ++j) *product++ += weighted * point[j];
+        const Run weighted = share * point[i];
+        for (const V& part : weighted.parts) first[i] += part;
+        for (int j = 0; j <= i; ++j, ++product) {
+          V even = *product, odd{};
+          PF_UNROLL
+          for (int k = 0; k < Run::kVectors; k += 2) {
+            even += weighted.parts[k] * point[j].parts[k];
+            odd += weighted.parts[k + 1] * point[j].parts[k + 1];
+          }
+          *product = even + odd;
+        }
       }
     }
     sums.log_likelihood += total(likelihood);
@@ -167,11 +213,12 @@ void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
 }
 
 void log_densities(Points points, const Mixture& mixture, float* out) {
-  for (int index = 0; index < points.count; index += kLanes) {
+  for (int index = 0; index < points.count; index += Run::kPoints) {
     for (int part = 0; part < 2; ++part) {
-      const V value =
-          log_density(mixture.parts[part], points.dims, [&](int i) { return coordinate(points, i, index); });
-      store(out + size_t(part) * points.count + index, value, points.count - index);
+      const Run found = log_density<Run>(mixture.parts[part], points.dims, [&](int i) { return read_run(points, i, index); });
+      for (int i = 0, at = index; i < Run::kVectors && at < points.count; ++i, at += kLanes) {
+        store(out + size_t(part) * points.count + at, found.parts[i], points.count - at);
+      }
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -29,6 +30,7 @@ class Pool {
       const std::lock_guard lock(mutex_);
       for (; started_ < helpers; ++started_) std::thread([this] { serve(); }).detach();
       invitations_.insert(invitations_.end(), helpers, &job);
+      ++posted_;
     }
     for (int i = 0; i < helpers; ++i) invited_.notify_one();
     job.work();
@@ -48,15 +50,20 @@ class Pool {
       Job* job = invitations_.front();
       invitations_.pop_front();
       ++job->helping;
+      const unsigned seen = posted_;
       lock.unlock();
       job->work();
       --job->helping;
+      // In a loop of short steps, the next one comes sooner than a sleeping thread would wake.
+      const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(150);
+      while (posted_ == seen && std::chrono::steady_clock::now() < until) std::this_thread::yield();
     }
   }
 
   std::mutex mutex_;
   std::condition_variable invited_;
   std::deque<Job*> invitations_;
+  std::atomic<unsigned> posted_ = 0;
   int started_ = 0;
 };
 

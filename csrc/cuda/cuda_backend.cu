@@ -18,6 +18,7 @@ class CudaBackend final : public Backend {
   std::string name() const override { return stream_->name; }
   bool on_host() const override { return false; }
   uintptr_t stream() const override { return uintptr_t(stream_->handle); }
+  void wait() override { stream_->wait(); }
   std::shared_ptr<void> allocate(size_t bytes) override { return stream_->allocate(bytes); }
   void upload(void* to, const void* from, size_t bytes) override {
     stream_->copy(to, from, bytes, cudaMemcpyHostToDevice);
@@ -91,9 +92,9 @@ class CudaBackend final : public Backend {
   }
 
   std::vector<uint64_t> distance_digits(Points points, DigitQuery query) override {
-    const Buffer<unsigned long long> counts(*this, std::vector<unsigned long long>(kDigits));
+    const Buffer<unsigned long long> counts(*this, std::vector<unsigned long long>(kDigits + 1));
     stream_->launch(count_digits, points.count, kThreads, points, query, counts.data());
-    const auto found = to_host(*this, counts.data(), kDigits);
+    const auto found = to_host(*this, counts.data(), kDigits + 1);
     return {found.begin(), found.end()};
   }
 

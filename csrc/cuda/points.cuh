@@ -80,15 +80,15 @@ PF_INLINE float squared_distance(const float* query, Points points, int index) {
 // A block for each point, against the points before it.
 __global__ void count_digits(Points points, DigitQuery query, unsigned long long* counts) {
   __shared__ float point[kMostDims];
-  __shared__ unsigned own[kDigits];
-  for (int digit = threadIdx.x; digit < kDigits; digit += kThreads) own[digit] = 0;
+  __shared__ unsigned own[kDigits + 1];
+  for (int digit = threadIdx.x; digit <= kDigits; digit += kThreads) own[digit] = 0;
   share_point(points, blockIdx.x, point);
   for (unsigned other = threadIdx.x; other < blockIdx.x; other += kThreads) {
-    const unsigned bits = __float_as_uint(squared_distance(point, points, other)) >> query.shift;
-    if (bits >> kDigitBits == query.prefix) atomicAdd(&own[bits % kDigits], 1u);
+    const int bits = int(__float_as_uint(squared_distance(point, points, other)));
+    if (bits <= query.high) atomicAdd(&own[bits < query.low ? kDigits : (bits - query.low) >> query.shift], 1u);
   }
   __syncthreads();
-  for (int digit = threadIdx.x; digit < kDigits; digit += kThreads) {
+  for (int digit = threadIdx.x; digit <= kDigits; digit += kThreads) {
     if (own[digit]) atomicAdd(&counts[digit], static_cast<unsigned long long>(own[digit]));
   }
 }
@@ -128,8 +128,10 @@ __global__ void piece_posteriors(Points points, const Mixture* mixtures, int cou
   const bool present = index < points.count;
   for (int i = 0; i < points.dims; ++i) coordinates[i][t] = present ? points.data[size_t(i) * points.count + index] : 0;
   coordinates[points.dims][t] = 1;
-  const Posterior found =
-      posterior(mixtures[blockIdx.x % count], points.dims, [&](int i) { return coordinates[i][t]; });
+  const auto density = [&](int part) {
+    return log_density<V>(mixtures[blockIdx.x % count].parts[part], points.dims, [&](int i) { return coordinates[i][t]; });
+  };
+  const Posterior found = posterior(density(0), density(1));
   shares[t] = present ? found.first : 0;
   likelihoods[t] = present ? found.log_likelihood : 0;
   __syncthreads();
@@ -147,7 +149,7 @@ __global__ void component_densities(Points points, const Mixture* mixture, float
   const size_t index = output_index(), point = index % points.count;
   if (index >= 2 * size_t(points.count)) return;
   const auto coordinate = [&](int i) { return points.data[size_t(i) * points.count + point]; };
-  out[index] = log_density(mixture->parts[index / points.count], points.dims, coordinate);
+  out[index] = log_density<V>(mixture->parts[index / points.count], points.dims, coordinate);
 }
 
 }  // namespace pyforensics::gpu

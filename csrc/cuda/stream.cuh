@@ -82,8 +82,10 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
     const Current current(index_);
     check(cudaMemcpyAsync(to, from, bytes, kind, handle), "copy");
-    if (kind == cudaMemcpyDeviceToHost) check(cudaStreamSynchronize(handle), "finish its work");
+    if (kind == cudaMemcpyDeviceToHost) wait();
   }
+
+  void wait() { check(cudaStreamSynchronize(handle), "finish its work"); }
 
   template <typename... Parameters, typename... Arguments>
   void launch(void (*kernel)(Parameters...), size_t blocks, int threads, Arguments... arguments) {

@@ -7,7 +7,8 @@
 namespace pyforensics {
 namespace {
 
-Eigensystem solve_with_numpy(const std::vector<double>& symmetric, int dims) {
+Eigensystem solve_symmetric(const std::vector<double>& symmetric, int dims) {
+  if (dims <= kSmallMatrix) return solve_small(symmetric, dims);
   const py::gil_scoped_acquire acquire;
   using Doubles = py::array_t<double, py::array::c_style>;
   const auto [values, vectors] = py::module_::import("numpy.linalg")
@@ -57,7 +58,7 @@ py::object gathered(Self backend, const py::object& rows, const py::object& indi
 py::object mode_cosines(Self backend, const py::object& embeddings) {
   const auto view = matrix_of(backend, embeddings);
   const auto out = empty<float>(backend, {view.side(0)});
-  without_gil([&] { mean_shift(*backend, solve_with_numpy, rows_of(view), out.data); });
+  without_gil([&] { mean_shift(*backend, solve_symmetric, rows_of(view), out.data); });
   return out.owner;
 }
 
@@ -79,7 +80,7 @@ py::tuple whitened(Self backend, const py::object& rows, const py::object& fit_o
   const auto chosen = indices_below(fit_on, view.side(0));
   const auto out = empty<float>(backend, {dims, view.side(0)});
   const auto deviations =
-      without_gil([&] { return whiten(*backend, solve_with_numpy, rows_of(view), chosen, dims, out.data); });
+      without_gil([&] { return whiten(*backend, solve_symmetric, rows_of(view), chosen, dims, out.data); });
   return py::make_tuple(out.owner, py::array_t<double>(dims, deviations.data()));
 }
 

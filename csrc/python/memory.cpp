@@ -71,6 +71,7 @@ void bind_memory(py::module_& module, BackendClass& backend) {
       .def("reshape", reshape);
   backend.def("upload", upload)
       .def("download", download)
+      .def("wait", &Backend::wait, py::call_guard<py::gil_scoped_release>())
       .def("concatenate", concatenate)
       .def("empty", [](Self self, const Shape& shape) { return empty<float>(self, shape).owner; });
 }

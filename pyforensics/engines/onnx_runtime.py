@@ -56,7 +56,8 @@ class OnnxRuntimeCuda:
             )
         except Exception as error:
             raise DeviceError(f"ONNX Runtime cannot use the GPU: {error}") from error
-        # When CUDA's libraries do not load, the session is made all the same, on the CPU.
+        # When CUDA's libraries do not load, the session is made all the same, on the CPU. Forbidding the CPU
+        # outright would also refuse the shape arithmetic that ONNX Runtime always keeps there.
         if self._session.get_providers()[0] != CUDA_PROVIDER:
             raise DeviceError("ONNX Runtime's CUDA provider did not load: check its CUDA and cuDNN versions")
 

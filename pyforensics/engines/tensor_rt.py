@@ -50,6 +50,7 @@ class TensorRt:
             context.set_device_memory(scratch.pointer, size)
             if not context.execute_async_v3(self._backend.stream):
                 raise DeviceError(f"TensorRT failed to run the {self._bundle.kind} engine")
+            self._backend.wait()  # TensorRT allows neither freeing its memory nor reusing the context sooner
         return output
 
 

@@ -20,10 +20,12 @@ class Residual(nn.Module):
             layers = [convolution(inputs, width, 3, stride)]
         self.body = nn.Sequential(*layers, convolution(width, self.outputs, 1 if bottleneck else 3, relu=False))
         same = stride == 1 and inputs == self.outputs
-        self.shortcut = nn.Identity() if same else convolution(inputs, self.outputs, 1, stride, relu=False)
+        self.shortcut = nn.Identity() if same else convolution(inputs, self.outputs, 1, relu=False)
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(self.body(x) + self.shortcut(x))
+        # The same as a strided 1x1 convolution, whose backward pass crashes PyTorch's CPU kernels when it is narrow.
+        return functional.relu(self.body(x) + self.shortcut(x[:, :, :: self.stride, :: self.stride]))
 
 
 def resnet(depth: int, width: int, dims: int, hidden_head: bool) -> nn.Sequential:

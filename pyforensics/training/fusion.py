@@ -94,7 +94,7 @@ class FusionTask(Task):
 
     @cached_property
     def validation_set(self) -> list[np.ndarray]:
-        count = self.recipe.validation_images
+        count = max(self.recipe.validation_images, 12)  # enough to have both kinds
         return [self.example(self.held_out, np.random.default_rng(number), number) for number in range(count)]
 
     def _unpacked(self, examples: list[np.ndarray]) -> tuple[Tensor, Tensor]:
