@@ -22,7 +22,9 @@ void tridiagonalise(double* matrix, double* basis, int dims) {
   for (int first = 1; first + 1 < dims; ++first) {
     std::fill_n(normal.begin(), first, 0.0);
     std::copy(matrix + (first - 1) * dims + first, matrix + first * dims, normal.begin() + first);
-    const auto length = [&] { return std::sqrt(std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0)); };
+    const auto length = [&] {
+      return std::sqrt(std::inner_product(normal.begin(), normal.end(), normal.begin(), 0.0));
+    };
     if (length() < 1e-150) continue;
     normal[first] += std::copysign(length(), normal[first]);
     const double scale = 1 / length();

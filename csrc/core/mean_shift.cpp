@@ -16,7 +16,7 @@ constexpr double kDroppedVariance = 1e-7, kLeastSquaredRadius = 1e-6;  // shares
 
 struct DistanceAxes {
   std::vector<double> axes;  // the one with the most variance first
-  double variance;  // along all of them
+  double variance;           // along all of them
 };
 
 // Axes along which embeddings lie as far apart as the rows of Z ZT do (up to one factor): the eigenvectors of ZT Z,
@@ -56,13 +56,15 @@ void order_by_place(Points points, std::span<int32_t> order) {
   if (order.size() <= kLeaf) return;
   const float* widest = points.data;
   float widest_range = 0;
-  for (const float* axis = points.data; axis < points.data + std::min(points.dims, 4) * points.count; axis += points.count) {
+  for (const float* axis = points.data; axis < points.data + std::min(points.dims, 4) * points.count;
+       axis += points.count) {
     float low = INFINITY, high = -INFINITY;
     for (const int32_t point : order) low = std::min(low, axis[point]), high = std::max(high, axis[point]);
     if (high - low > widest_range) widest = axis, widest_range = high - low;
   }
   const size_t half = (order.size() / kLeaf + 1) / 2 * kLeaf;
-  std::nth_element(order.begin(), order.begin() + half, order.end(), [&](int a, int b) { return widest[a] < widest[b]; });
+  std::nth_element(order.begin(), order.begin() + half, order.end(),
+                   [&](int a, int b) { return widest[a] < widest[b]; });
   order_by_place(points, order.first(half));
   order_by_place(points, order.subspan(half));
 }

@@ -114,7 +114,8 @@ class CpuBackend final : public Backend {
       kernels_.distance_digits(points, (pieces - 1 - i) * kPointsAPiece, query, partial[i].data());
     });
     std::vector<uint64_t> counts(kDigits + 1);
-    for (const auto& piece : partial) std::transform(piece.begin(), piece.end(), counts.begin(), counts.begin(), std::plus());
+    for (const auto& piece : partial)
+      std::transform(piece.begin(), piece.end(), counts.begin(), counts.begin(), std::plus());
     return counts;
   }
 

@@ -80,7 +80,7 @@ PF_INLINE void for_each_distance(const V* queries, Points points, int index, int
     V distances[kCount] = {};
     bool in_reach = true;
     for (int dim = 0; in_reach && dim < points.dims;) {
-      for (const int stop = least(3 * dim + 3, points.dims); dim < stop; ++dim) {
+      for (const int stop = least(dim < 12 ? dim + 3 + dim / 2 : kMostDims, points.dims); dim < stop; ++dim) {
         const float* others = points.data + size_t(dim) * points.count + index;
         PF_UNROLL
         for (int i = 0; i < kCount; ++i) distances[i] += (queries[dim] - others[i]) * (queries[dim] - others[i]);
@@ -159,10 +159,18 @@ PF_INLINE Run make_run(Part part) {
   return run;
 }
 
-PF_INLINE Run operator-(const Run& a, float b) { return make_run([&](int i) { return a.parts[i] - b; }); }
-PF_INLINE Run operator+(const Run& a, const Run& b) { return make_run([&](int i) { return a.parts[i] + b.parts[i]; }); }
-PF_INLINE Run operator*(const Run& a, float b) { return make_run([&](int i) { return a.parts[i] * b; }); }
-PF_INLINE Run operator*(const Run& a, const Run& b) { return make_run([&](int i) { return a.parts[i] * b.parts[i]; }); }
+PF_INLINE Run operator-(const Run& a, float b) {
+  return make_run([&](int i) { return a.parts[i] - b; });
+}
+PF_INLINE Run operator+(const Run& a, const Run& b) {
+  return make_run([&](int i) { return a.parts[i] + b.parts[i]; });
+}
+PF_INLINE Run operator*(const Run& a, float b) {
+  return make_run([&](int i) { return a.parts[i] * b; });
+}
+PF_INLINE Run operator*(const Run& a, const Run& b) {
+  return make_run([&](int i) { return a.parts[i] * b.parts[i]; });
+}
 
 PF_INLINE Run read_run(Points points, int dim, int first) {
   return make_run([&](int i) { return coordinate(points, dim, least(first + i * kLanes, points.count)); });
@@ -179,7 +187,8 @@ void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
       Run point[kMostMixtureDims];
       for (int i = 0; i < dims; ++i) point[i] = read_run(points, i, index);
       const auto reader = [&](int i) -> const Run& { return point[i]; };
-      const Run one = log_density<Run>(mixture.parts[0], dims, reader), other = log_density<Run>(mixture.parts[1], dims, reader);
+      const Run one = log_density<Run>(mixture.parts[0], dims, reader),
+                other = log_density<Run>(mixture.parts[1], dims, reader);
       const Run share = make_run([&](int i) {
         const V present = lanes_below(points.count - index - i * kLanes);
         const Posterior found = posterior(one.parts[i], other.parts[i]);
@@ -215,7 +224,8 @@ void mixture_sums(Points points, const Mixture& mixture, MixtureSums& sums) {
 void log_densities(Points points, const Mixture& mixture, float* out) {
   for (int index = 0; index < points.count; index += Run::kPoints) {
     for (int part = 0; part < 2; ++part) {
-      const Run found = log_density<Run>(mixture.parts[part], points.dims, [&](int i) { return read_run(points, i, index); });
+      const Run found =
+          log_density<Run>(mixture.parts[part], points.dims, [&](int i) { return read_run(points, i, index); });
       for (int i = 0, at = index; i < Run::kVectors && at < points.count; ++i, at += kLanes) {
         store(out + size_t(part) * points.count + at, found.parts[i], points.count - at);
       }

@@ -129,7 +129,8 @@ __global__ void piece_posteriors(Points points, const Mixture* mixtures, int cou
   for (int i = 0; i < points.dims; ++i) coordinates[i][t] = present ? points.data[size_t(i) * points.count + index] : 0;
   coordinates[points.dims][t] = 1;
   const auto density = [&](int part) {
-    return log_density<V>(mixtures[blockIdx.x % count].parts[part], points.dims, [&](int i) { return coordinates[i][t]; });
+    return log_density<V>(mixtures[blockIdx.x % count].parts[part], points.dims,
+                          [&](int i) { return coordinates[i][t]; });
   };
   const Posterior found = posterior(density(0), density(1));
   shares[t] = present ? found.first : 0;
