@@ -43,7 +43,7 @@ def _start(cores: int) -> None:
         # Even with the dashboard and usage statistics off, Ray's API server asks cloud metadata addresses where it
         # runs. No setting stops that, and Ray Data does not need the server.
         with loopback, mock.patch("ray._private.node.Node.start_api_server"):
-            ray.init("local", num_cpus=cores, include_dashboard=False, log_to_driver=False, logging_level="ERROR")
+            ray.init("local", num_cpus=cores, include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR)
     ray.data.DataContext.get_current().enable_progress_bars = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
 
