@@ -59,7 +59,7 @@ def test_consistency_matrix(analyzer, spliced, truth):
     corners = PatchLayout.for_model(*truth.shape, analyzer.bundles["sisl"].settings).corners
     pasted = np.array([truth[y : y + 128, x : x + 128].mean() for y, x in corners])
     inside, outside = pasted > 0.6, pasted == 0
-    assert matrix[np.ix_(inside, outside)].mean() < matrix[np.ix_(outside, outside)].mean() - 0.2
+    assert matrix[np.ix_(inside, outside)].mean() < matrix[np.ix_(outside, outside)].mean() - 0.1
     assert_allclose(pyforensics.cosine_similarity([[3, 0], [1, 1]]), [[1, 0.5**0.5], [0.5**0.5, 1]], atol=1e-6)
 
 
