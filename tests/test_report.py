@@ -51,7 +51,10 @@ def test_index_and_report_in_a_browser(page, out, result):
     for opacity in ("0", "1"):
         page.fill("#opacity", opacity)
         shots.append(np.asarray(Image.open(io.BytesIO(page.locator(".stack").screenshot())).convert("RGB"), float))
-    assert abs(shots[0] - shots[1]).mean() > 10 and abs(shots[1][130, 505] - pictures.PALETTE[int(result.heatmap[130, 505] * 255)]).max() < 15
+    assert (
+        abs(shots[0] - shots[1]).mean() > 10
+        and abs(shots[1][130, 505] - pictures.PALETTE[int(result.heatmap[130, 505] * 255)]).max() < 15
+    )
     assert not problems and sum(not url.startswith("data:") for url in requests) == 2
 
 

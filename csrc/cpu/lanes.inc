@@ -95,10 +95,14 @@ PF_INLINE float total(V x) {
 }
 
 PF_INLINE bool any(Ints flags) {
+#if defined(PF_TARGET_avx2)
+  return __builtin_ia32_movmskps256(V(flags));
+#else
   uint64_t words[kLanes / 2], merged = 0;
   __builtin_memcpy(words, &flags, sizeof flags);
   for (const uint64_t word : words) merged |= word;
   return merged != 0;
+#endif
 }
 
 template <int... kIndices>

@@ -80,7 +80,7 @@ PF_INLINE void for_each_distance(const V* queries, Points points, int index, int
     V distances[kCount] = {};
     bool in_reach = true;
     for (int dim = 0; in_reach && dim < points.dims;) {
-      for (const int stop = least(dim < 12 ? dim + 3 + dim / 2 : kMostDims, points.dims); dim < stop; ++dim) {
+      for (const int stop = least(dim < 8 ? 2 * dim + 3 : kMostDims, points.dims); dim < stop; ++dim) {
         const float* others = points.data + size_t(dim) * points.count + index;
         PF_UNROLL
         for (int i = 0; i < kCount; ++i) distances[i] += (queries[dim] - others[i]) * (queries[dim] - others[i]);
@@ -131,10 +131,10 @@ void ball_means(Points queries, int first, Points points, float squared_radius, 
       if (!moved) return;
       for (int dim = 0; dim < points.dims; ++dim) {
         const float* others = points.data + size_t(dim) * points.count + index;
-        V sum = sums[dim];
+        V halves[2] = {sums[dim], V{}};  // two sums, so that neither waits for the other
         PF_UNROLL
-        for (int i = 0; i < kCount; ++i) sum += inside[i] * others[i];
-        sums[dim] = sum;
+        for (int i = 0; i < kCount; ++i) halves[i % 2] += inside[i] * others[i];
+        sums[dim] = halves[0] + halves[1];
       }
     });
     store(counts + first, members, end - first);

@@ -8,7 +8,7 @@ from typing import Any
 LIMITS = (
     "Finding no evidence does not show that a photo is genuine.",
     "Parts copied from elsewhere in the same photo, and wholly generated images, are not looked for.",
-    "Resizing and strong compression erase the traces, so most edits in much-shared copies go unseen.",
+    "Resizing and strong compression erase the traces, so many edits in much-shared copies go unseen.",
     "Captions, logos, borders, collages and portrait-mode blur can be flagged, though they mislead no one.",
     "The method finds two sources in one photo. Which of them was pasted onto the other is an inference.",
 )
@@ -28,7 +28,9 @@ def sentence(row: dict[str, Any]) -> str:
         return row["error"]
     if row["verdict"] == "inconclusive":
         return f"This photo cannot be judged ({row['reason']})."
-    rate = f"At this setting, about {row['false_alarm_rate'] * 100:g}% of untouched photos are flagged by mistake."
+    rate = (
+        f"At this setting, up to about {row['false_alarm_rate'] * 100:g}% of untouched photos are flagged by mistake."
+    )
     if row["verdict"] == "no_evidence":
         return f"No sign of pasting was found, which does not prove the photo genuine. {rate}"
     count, area = len(row["regions"]), sum(region["area"] for region in row["regions"])
