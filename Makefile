@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CPP := $(shell find csrc tests/cuda_shim -type f)
 # An editable install: Python changes act at once, and C++ changes at the next make.
 INSTALL := $(BIN)/python -m pip install --quiet --config-settings=build-dir=build/editable $(PIP_FLAGS) --editable
-# PyTorch's CPU build of this version is enough for the tests.
+# The version that the tests are known to pass with.
 TORCH ?= torch==2.13.0
 
 .PHONY: demo test lint format check-wheel gpu-check

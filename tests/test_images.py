@@ -54,6 +54,7 @@ def test_sample_files(analyzer, row):
         assert row["file"].split("_")[0].upper() in str(error).split(": ", 1)[1]
     else:
         assert "{1}x{0}".format(*result.heatmap.shape) == row["displayed_wxh"]
+        assert "16" not in row["file"] or "8" in "".join(result.provenance["conversions"])
         assert "shortscan" not in row["file"] or result.verdict == "inconclusive"
 
 
@@ -183,6 +184,12 @@ def test_the_limit_is_applied_before_decoding(monkeypatch, host_pixels, kind):
     monkeypatch.setattr(ImageFile.ImageFile, "load", lambda self: pytest.fail("decoded"))
     with pytest.raises(ImageError, match="200x101 is past the limit"):
         load_image(data)
+
+
+def test_the_longest_side():
+    assert load_image(np.zeros((1, 65_536), np.uint8)).pixels.size
+    with pytest.raises(ImageError, match="pixels a side"):
+        load_image(np.zeros((1, 65_537), np.uint8))
 
 
 def test_a_header_that_claims_too_much():

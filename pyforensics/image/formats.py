@@ -15,6 +15,7 @@ from pyforensics.errors import ImageError
 from pyforensics.image.headers import jxl_header
 
 MOST_PIXELS = 250_000_000
+LONGEST_SIDE = 65_536  # Comprint works in bands of the full width
 ORIENTATION = 0x0112
 TIFF_SUBFILE_TYPE, TIFF_WIDTH, TIFF_HEIGHT, TIFF_DNG_VERSION = 254, 256, 257, 50706
 RAW_ADVICE = "develop it to JPEG, PNG or TIFF first"
@@ -47,6 +48,8 @@ OTHERS = (
 def check_size(width: int, height: int) -> None:
     if width * height > MOST_PIXELS:
         raise ImageError(f"{width}x{height} is past the limit of {MOST_PIXELS // 10**6} megapixels")
+    if max(width, height) > LONGEST_SIDE:
+        raise ImageError(f"{width}x{height} is past the limit of {LONGEST_SIDE} pixels a side")
     if not width * height:
         raise ImageError("the image has no pixels")
 
@@ -65,7 +68,7 @@ def identify(file: IO[bytes]) -> tuple[str, Any]:
     raise ImageError(next(known, "not an image in any supported format"))
 
 
-def decode(file: IO[bytes], name: str, decoder: Any) -> tuple[Image.Image, int]:
+def decode(file: IO[bytes], name: str, decoder: Any, conversions: list[str]) -> tuple[Image.Image, int]:
     """The loaded image, and the EXIF orientation by which its decoder has already turned it."""
     turned = 1
     if name == "JPEG XL":  # its class decodes as it opens
@@ -86,6 +89,9 @@ def decode(file: IO[bytes], name: str, decoder: Any) -> tuple[Image.Image, int]:
         turned = image.info.get("original_orientation") or 1
     elif name == "JPEG XL" and image.jpeg:  # a repacked JPEG comes back as it was, with its EXIF
         turned = 1
+    is_deep = (name in ("PNG", "TIFF") and ";16" in str(image.tile[:1])) or image.info.get("bit_depth", 8) > 8
+    if is_deep and image.mode.startswith("RGB"):
+        conversions.append("deep colour reduced to 8 bits by its decoder")
     image.load()
     return image, turned
 

@@ -76,14 +76,14 @@ def _from_array(array: np.ndarray) -> Photo:
 
 def _from_file(file: io.BytesIO | io.BufferedReader) -> Photo:
     name, decoder = formats.identify(file)
+    notes: list[str] = []
     try:
-        image, turned = formats.decode(file, name, decoder)
+        image, turned = formats.decode(file, name, decoder, notes)
     except ImageError:
         raise
     except Exception as error:
         cut_short = any(words in str(error).lower() for words in ("truncated", "end of file", "not enough"))
         raise ImageError(f"{'truncated' if cut_short else 'cannot decode this'} {name} file ({error})") from error
-    notes = []
     if getattr(image, "is_animated", False) and name != "Photoshop":
         notes.append(f"one of several frames or pages: frame {image.tell() + 1} was analysed")
     file.seek(0)
