@@ -169,8 +169,8 @@ class Analyzer:
         findings = {name: detector.find(scene) for name, detector in self._detectors.items()}
         found = {}
         for methods in dict.fromkeys([self.methods, *((name,) for name in self.methods)]):
-            odds, assessed = self._fused(scene, {name: findings[name] for name in methods})
-            if not limits.too_flat(scene.grid, assessed):
+            odds, _ = self._fused(scene, {name: findings[name] for name in methods})
+            if not limits.too_flat(scene.grid, odds):
                 found[calibrations.key_of(methods)] = fusion.evidence(odds)
         return found
 
@@ -212,7 +212,7 @@ class Analyzer:
             timings |= scene.timings
 
         deciding = time.perf_counter()
-        reason = reason or limits.too_flat(grid, assessed) or limits.too_compressed(photo.pixels)
+        reason = reason or limits.too_flat(grid, odds) or limits.too_compressed(photo.pixels)
         evidence = fusion.evidence(odds)
         heat = logistic(odds[0]) * assessed * _score(evidence)  # where, times whether: the two cannot disagree
         maps = {name: finding.map for name, finding in findings.items()}

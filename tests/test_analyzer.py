@@ -143,6 +143,14 @@ def test_a_burnt_out_area_is_unassessed_not_suspect(analyzer, host_pixels):
     assert not any(values[middle].any() for values in (result.heatmap, *result.maps.values()))
 
 
+@pytest.mark.parametrize("colour", [255, (200, 40, 40)])
+def test_the_rim_of_a_blank_area_is_no_seam(analyzer, host_pixels, colour):
+    pixels = host_pixels.copy()
+    pixels[100:300, 200:450] = colour
+    result = analyzer.analyze(pixels)
+    assert result.verdict == "no_evidence" and not result.assessed[104:296, 204:446].any()
+
+
 @pytest.mark.parametrize("rate", [0.3, 0.9, 0.999])
 def test_a_flagged_photo_always_has_a_region(photos, rate):
     results = list(Analyzer(false_alarm_rate=rate).analyze_many(sorted(photos.iterdir())))

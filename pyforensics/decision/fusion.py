@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from pyforensics import _core
+from pyforensics.grid import grown
 from pyforensics.methods import comprint, sisl
 from pyforensics.methods.scene import Finding, Network, Scene
 
@@ -16,6 +17,7 @@ CHANNELS = _core.CELL_STATISTICS + sum(count + 1 for count in EVIDENCE.values())
 MULTIPLE = 16  # of the network's grid
 STRONGEST_SHARE = 0.02  # of the cells; their mean log-odds of a seam is the image's evidence
 UNASSESSED = -20.0
+SEAM_REACH = 5  # cells from a seam within which the network marks it
 
 
 def channels_of(method: str) -> slice:
@@ -48,7 +50,9 @@ def log_odds(network: Network, scene: Scene, findings: Mapping[str, Finding], as
     """(2, rows, columns): that a cell is pasted, supposing that some are; and that a seam runs near it."""
     rows, columns = scene.grid.shape
     output = scene.backend.download(network(scene.backend.upload(network_input(scene, findings)[None])))
-    return np.where(assessed, output[0, :, :rows, :columns], np.float32(UNASSESSED))
+    # The rim of a blank or burnt-out area looks like a seam, but there is nothing on its other side to compare.
+    counted = np.stack([assessed, ~grown(~assessed, SEAM_REACH)])
+    return np.where(counted, output[0, :, :rows, :columns], np.float32(UNASSESSED))
 
 
 def strongest_count(cells: int) -> int:

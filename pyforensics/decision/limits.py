@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pyforensics import _core
+from pyforensics.decision.fusion import UNASSESSED
 from pyforensics.grid import Grid, block_sites
 
 SMALLEST_SIDE = _core.PATCH
@@ -22,11 +23,12 @@ def too_small(height: int, width: int) -> str | None:
     return f"too small: each side must be {SMALLEST_SIDE} pixels or more"
 
 
-def too_flat(grid: Grid, assessed: np.ndarray) -> str | None:
-    share = float(assessed.mean())
+def too_flat(grid: Grid, odds: np.ndarray) -> str | None:
+    """Counts the cells in which a seam was looked for: assessed, and clear of any that is not."""
+    share = float((odds[1] != UNASSESSED).mean())
     if share >= LEAST_ASSESSED_SHARE and share * grid.height * grid.width >= LEAST_ASSESSED_PIXELS:
         return None
-    return f"too flat: only {share:.0%} of it can be assessed; the rest is blank, saturated, transparent or missing"
+    return f"too flat: only {share:.0%} of it can be judged; the rest is blank, saturated, transparent or missing"
 
 
 def too_compressed(pixels: np.ndarray) -> str | None:
