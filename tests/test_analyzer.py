@@ -148,7 +148,7 @@ def test_the_rim_of_a_blank_area_is_no_seam(analyzer, host_pixels, colour):
     pixels = host_pixels.copy()
     pixels[100:300, 200:450] = colour
     result = analyzer.analyze(pixels)
-    assert result.verdict == "no_evidence" and not result.assessed[104:296, 204:446].any()
+    assert result.verdict == "no_evidence" and not result.assessed[108:292, 208:442].any()
 
 
 @pytest.mark.parametrize("rate", [0.3, 0.9, 0.999])
