@@ -30,17 +30,16 @@ COLUMNS = {
 PARQUET_ROWS = 4096  # a group
 
 
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return printable(value) if isinstance(value, str) else value
+
+
 def flat(row: Row) -> dict[str, Any]:
     """Nested values become JSON text."""
-    values = ((row | {"sha256": row.get("provenance", {}).get("sha256")}).get(column) for column in COLUMNS)
-    return {
-        column: json.dumps(value)
-        if isinstance(value, dict | list)
-        else printable(value)
-        if isinstance(value, str)
-        else value
-        for column, value in zip(COLUMNS, values, strict=True)
-    }
+    values = row | {"sha256": row.get("provenance", {}).get("sha256")}
+    return {column: _cell(values.get(column)) for column in COLUMNS}
 
 
 def csv_writer(stream: IO[str]) -> Callable[[Row], Any]:

@@ -37,6 +37,8 @@ def find_regions(
     field, heat, assessed = (photo.turn.apply(values) for values in (field, heat, assessed))
     labels, count = _core.label_groups(field > 0.5)
     outside = (labels == 0) & assessed
+    maps = {name: photo.turn.apply(values) for name, values in maps.items()}
+    needed = {name: SUPPORT + (values[outside].mean() if outside.any() else 0) for name, values in maps.items()}
     regions = []
     for label in range(1, count + 1):
         inside = labels == label
@@ -46,12 +48,7 @@ def find_regions(
         rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
         if not len(rows):
             continue
-        support = [
-            name
-            for name, stored in maps.items()
-            if (shown := photo.turn.apply(stored))[inside].mean()
-            > SUPPORT + (shown[outside].mean() if outside.any() else 0)
-        ]
+        support = [name for name, values in maps.items() if values[inside].mean() > needed[name]]
         box = left + columns[0], top + rows[0], columns[-1] - columns[0] + 1, rows[-1] - rows[0] + 1
         x, y, width, height = map(int, box)
         area, score = int(np.count_nonzero(pixels)), float(heat[inside].mean())

@@ -24,7 +24,10 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for weights in group["params"]:
-            momentum = self.state[weights].setdefault("momentum", torch.zeros_like(weights)).lerp_(weights.grad, 0.08)
+            state = self.state[weights]
+            if not state:
+                state["momentum"] = torch.zeros_like(weights)
+            momentum = state["momentum"].lerp_(weights.grad, 0.08)
             matrix = weights.grad.lerp(momentum, 0.92).flatten(1)
             update = _orthogonalised(matrix).view_as(weights) * (0.2 * max(matrix.shape) ** 0.5)
             weights.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])

@@ -51,9 +51,8 @@ def _picture(
     """A photo that is large enough and not blank, if a few draws find one, under a random history."""
     top, left = rng.integers(8, size=2) * shifted
     history = History.random(rng)
-    if (
-        history.view == "scene" and rng.random() < 0.6
-    ):  # whole scenes have the skies and subjects that raise false alarms
+    # Whole scenes have the skies and subjects that raise false alarms.
+    if history.view == "scene" and rng.random() < 0.6:
         history = replace(history, zoom=10.0)
     for attempt in range(12):
         chosen = pool.draw(rng) if photo is None else photo
