@@ -26,7 +26,7 @@ from pyforensics.models import Bundle
 USUAL_LENGTHS = {
     "sisl": {"batch": CPU_BATCH},
     "comprint": {"rows": 36, "columns": 256},
-    "fusion": {"rows": 96, "columns": 128},
+    "fusion": {"rows": 96, "columns": 128, "height": 16, "width": 16},
 }
 
 
@@ -100,11 +100,12 @@ def networks() -> Table:
     title = f"Networks on one thread, against a matrix product's {peak / 1e9:.0f} GFLOP/s"
     table = Table(title, ["network", "input", "ms", "GFLOP/s", "share"])
     for bundle in map(Bundle.shipped, USUAL_LENGTHS):
-        (axes,) = bundle.inputs.values()
-        values = torch.rand([USUAL_LENGTHS[bundle.kind][axis] if isinstance(axis, str) else axis for axis in axes])
+        lengths = USUAL_LENGTHS[bundle.kind]
+        shapes = [[lengths[axis] if isinstance(axis, str) else axis for axis in axes] for axes in bundle.inputs.values()]
+        inputs = [torch.rand(shape) for shape in shapes]
         with FlopCounterMode(display=False) as counter:
-            build(bundle.kind, bundle.network).eval()(values)
-        timing = timed(partial(OnnxRuntimeCpu(bundle, _core.cpu_backend()), values.numpy()), 0.5)
+            build(bundle.kind, bundle.network).eval()(*inputs)
+        timing = timed(partial(OnnxRuntimeCpu(bundle, _core.cpu_backend()), *(one.numpy() for one in inputs)), 0.5)
         rate = counter.get_total_flops() / timing.median
-        table.add(bundle.kind, " x ".join(map(str, values.shape)), timing, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}")
+        table.add(bundle.kind, " x ".join(map(str, shapes[0])), timing, f"{rate / 1e9:.0f}", f"{rate / peak:.0%}")
     return table

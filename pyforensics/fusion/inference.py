@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyforensics import _core
-from pyforensics.backends import Network
+from pyforensics.backends import Array, Network
 from pyforensics.errors import ModelError
-from pyforensics.fusion.inputs import channel_names, methods_among, network_input, with_findings
+from pyforensics.fusion.inputs import channel_names, methods_among, network_input, pixel_input, with_findings
 from pyforensics.grid import dilate
 from pyforensics.logits import logistic
 from pyforensics.methods.base import Candidate, Finding
@@ -51,6 +51,7 @@ class Fusion:
     def __init__(self, bundle: Bundle, network: Network) -> None:
         self._network = network
         self._channels = bundle.channels["cells"]
+        self._reads_pixels = "pixels" in bundle.inputs
         self._outputs = [bundle.channels["output"].index(name) for name in ("pasted", "seam")]
         if unknown := set(self._channels) - set(channel_names(METHODS.values())):
             raise ModelError(f"the fusion needs inputs that no method gives: {', '.join(sorted(unknown))}")
@@ -62,18 +63,19 @@ class Fusion:
         traces = {name: findings[name] for name in findings if name not in late}
         with scene.timed("fusion"):
             inputs = network_input(scene, traces, self._channels)
-            from_traces = self._queue(scene, inputs)
+            pixels = [scene.backend.upload(pixel_input(scene)[None])] if self._reads_pixels else []
+            from_traces = self._queue(scene, inputs, pixels)
             if not late:
                 return Logits(from_traces(), None)
         context = {name: findings[name] for name in late}
         with scene.timed("fusion"):
-            in_context = self._queue(scene, with_findings(inputs, scene, context, self._channels))
+            in_context = self._queue(scene, with_findings(inputs, scene, context, self._channels), pixels)
             return Logits(from_traces(), in_context())
 
-    def _queue(self, scene: Scene, inputs: np.ndarray) -> Callable[[], np.ndarray]:
+    def _queue(self, scene: Scene, inputs: np.ndarray, pixels: list[Array]) -> Callable[[], np.ndarray]:
         """On a GPU, both runs are queued before either is read, so that they share one wait."""
         rows, columns = scene.grid.shape
-        (output,) = self._network(scene.backend.upload(inputs[None]))
+        (output,) = self._network(scene.backend.upload(inputs[None]), *pixels)
         arrive = scene.backend.queue_download(output)
         return lambda: arrive()[0, self._outputs, :rows, :columns]
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from pyforensics.grid import MIN_CELL
 from pyforensics.methods.base import Finding, Method
 from pyforensics.methods.scene import Scene
 from pyforensics.methods.statistics import STATISTICS
@@ -14,6 +15,7 @@ from pyforensics.methods.statistics import STATISTICS
 Planes = dict[str, np.ndarray | float]  # by channel
 MULTIPLE = 16  # of the grid's sides, since the network halves them four times
 MAX_TRAINED_CELL = 32  # pixels
+NO_PIXELS = np.zeros((3, 16, 16), np.float32)
 
 
 def method_channels(method: type[Method]) -> list[str]:
@@ -38,6 +40,15 @@ def network_input(scene: Scene, findings: Mapping[str, Finding], channels: Seque
     planes["cell.log_size"] = math.log2(min(scene.grid.cell, MAX_TRAINED_CELL)) - 3
     shape = (side + -side % MULTIPLE for side in scene.grid.shape)
     return _fill(np.zeros((len(channels), *shape), np.float32), scene, planes | _planes_of(findings), channels)
+
+
+def pixel_input(scene: Scene) -> np.ndarray:
+    """(3, height, width), mirrored outwards to cover the padded grid. Only a small picture's pixels are read, since the
+    cost follows their number; and not where some are hidden, since the step to those would look like a cut."""
+    if scene.grid.cell > MIN_CELL or scene.hidden.any():
+        return NO_PIXELS
+    padding = [(0, -side % (MULTIPLE * MIN_CELL)) for side in scene.host_pixels.shape[:2]]
+    return np.pad(scene.host_pixels.transpose(2, 0, 1), [(0, 0), *padding], "symmetric").astype(np.float32, order="C")
 
 
 def with_findings(

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pyforensics.fusion.texture import Texture
 from pyforensics.layers import convolution
 from pyforensics.methods.statistics import STATISTICS
 
@@ -80,6 +81,7 @@ class FusionNetwork(nn.Module):
     part as the first outlined them. The grid's sides must be multiples of 16.
 
     The last `context` input channels are coarse, and join at half the size. Scaled inputs are clamped to `limit`.
+    `texture` is the width of the branch that reads a small picture's pixels.
     """
 
     TRAINING_ONLY = ("local_seam",)
@@ -92,6 +94,7 @@ class FusionNetwork(nn.Module):
         context: int = 0,
         limit: float = 12,
         local_blocks: int = 0,
+        texture: int = 0,
     ) -> None:
         super().__init__()
         half, quarter = widths[:2]
@@ -119,6 +122,8 @@ class FusionNetwork(nn.Module):
         self.to_fine = nn.Conv2d(half, 9, 1)
         self.fine_detail = nn.Conv2d(fine, 8, 1)
         self.last = nn.Conv2d(8, 1, 1)
+        if texture:
+            self.texture = Texture(texture, half)
         if context:
             self.context_to_half = nn.Conv2d(context, half, 1, bias=False)
             self.context_to_quarter = nn.Conv2d(context, quarter, 1, bias=False)
@@ -135,10 +140,11 @@ class FusionNetwork(nn.Module):
             parts += [(means + 0.1).log(), (energy + 0.1).log(), products / (energy + 0.1), (maxima + 1).log()]
         return torch.cat([*parts, rest], dim=1)
 
-    def outputs(self, scaled: Tensor, context: Tensor | None) -> Outputs:
-        """`context` is at half the grid's size."""
+    def outputs(self, scaled: Tensor, context: Tensor | None, texture: Tensor | None) -> Outputs:
+        """`context` and `texture` are at half the grid's size."""
         fine = self.cells(scaled)
-        half = self.halve(fine)
+        half = self.halve[:2](fine)
+        half = self.halve[2:](half if texture is None else half + texture)
         local_seam, features = self.local_seam(half), self.features(half)
         half = half + self.against_all((features - features.mean(dim=(2, 3), keepdim=True)).abs())
         if context is not None:
@@ -161,9 +167,17 @@ class FusionNetwork(nn.Module):
         detail = self.last(functional.relu(coarse[:, 1:] + self.fine_detail(fine)))
         return Outputs(coarse[:, :1] + detail, self.seam(second), guess, local_seam)
 
-    def forward(self, inputs: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, pixels: Tensor | None = None) -> Tensor:
+        """`pixels` of any size that are all 0 stand for none, since an exported graph takes every input."""
         context = functional.avg_pool2d(inputs[:, CHANNELS:], 2) if self.context else None
-        return self.outputs(self.scaled(inputs[:, :CHANNELS]).clamp(-self.limit, self.limit), context).on_grid()
+        texture = None
+        if pixels is not None:
+            half_size = [side // 2 for side in inputs.shape[2:]]
+            texture = functional.interpolate(
+                self.texture(pixels) * pixels.amax(dim=(1, 2, 3), keepdim=True).sign(), half_size
+            )
+        scaled = self.scaled(inputs[:, :CHANNELS]).clamp(-self.limit, self.limit)
+        return self.outputs(scaled, context, texture).on_grid()
 
 
 ARCHITECTURES = {"fusion": FusionNetwork}

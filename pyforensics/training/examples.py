@@ -11,7 +11,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
@@ -20,12 +19,11 @@ from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
 from pyforensics.evaluation import datasets
 from pyforensics.fusion.inputs import channel_names, network_input
 from pyforensics.fusion.network import FusionNetwork
-from pyforensics.grid import Grid
+from pyforensics.grid import MIN_CELL, Grid
 from pyforensics.image import load_image
 from pyforensics.layers import LEVELS_A_UNIT
-from pyforensics.methods import context
 from pyforensics.methods.base import Model
-from pyforensics.methods.context.network import Backbone
+from pyforensics.methods.context.method import reduced_picture
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle
 from pyforensics.pipeline import Pipeline
@@ -49,22 +47,25 @@ FORMATS = (
     *[(1536, 2048, 32)] * 3,
 )
 EDITED_SHARE = 0.6
-PORTRAIT_SHARE = 0.25
+PORTRAIT_EVERY = 4  # cycles of FORMATS
+PERIOD = PORTRAIT_EVERY * len(FORMATS)
 FILL_SHARE = 0.18  # of the examples, where there is an autoencoder
 CYCLES_A_FILL = 36  # of FORMATS, in which a format's fills share one scene, and so one pass through the autoencoder
 FORGERIES_SHARE = 0.5  # of the examples, where the user gave forgeries of their own
 
 
 class Example(NamedTuple):
-    """int8 in LEVELS_A_UNIT, as (rows, columns, channels). A portrait picture's are transposed."""
+    """Each is (rows, columns, channels)."""
 
-    cells: np.ndarray  # the fusion's scaled inputs, then each cell's edited share
-    backbone: np.ndarray  # the context backbone's features; empty without one
+    cells: np.ndarray  # int8 in LEVELS_A_UNIT: the fusion's scaled inputs, then each cell's edited share
+    pixels: np.ndarray  # empty unless the picture is small
+    reduced: np.ndarray  # as the context method sees it
 
 
-def grid_shape(number: int) -> tuple[int, int]:
-    height, width, cell = FORMATS[number % len(FORMATS)]
-    return height // cell, width // cell
+def grid_of(number: int) -> Grid:
+    cycle, place = divmod(number, len(FORMATS))
+    height, width, cell = FORMATS[place]
+    return Grid(width, height, cell) if (cycle + 1) % PORTRAIT_EVERY == 0 else Grid(height, width, cell)
 
 
 @dataclass
@@ -74,9 +75,7 @@ class ExampleStore(Dataset[int]):
     folder: Path
     sources: Sources
     bundles: Mapping[str, Bundle]  # of the methods that feed the fusion from below
-    backbone: Path | None  # the context method's
     seed: int
-    bfloat16: bool = False
     forgeries: Sequence[datasets.Example] = ()
 
     @property
@@ -93,7 +92,7 @@ class ExampleStore(Dataset[int]):
 
     def load(self, number: int) -> Example:
         with self._path(number).open("rb") as file:
-            return Example(np.load(file), np.load(file))
+            return Example(*(np.load(file) for _ in Example._fields))
 
     def __getitem__(self, number: int) -> int:
         """Runs in a worker."""
@@ -113,37 +112,21 @@ class ExampleStore(Dataset[int]):
         models = {name: Model(OnnxRuntimeCpu(one, backend), one.settings) for name, one in self.bundles.items()}
         return Pipeline(backend, {name: METHODS[name](model) for name, model in models.items()}, None)
 
-    @cached_property
-    def _backbone(self) -> torch.nn.Module:
-        assert self.backbone is not None
-        network = Backbone().requires_grad_(False)
-        network.load_state_dict(load_file(self.backbone), strict=False)  # the file also has the later blocks
-        for layer in network.modules():
-            if self.bfloat16 and isinstance(layer, torch.nn.Linear):
-                layer.bfloat16()  # once, where autocast would do it for each picture
-        return network
-
     def _make(self, number: int, rng: Rng) -> Example:
-        height, width, cell = FORMATS[number % len(FORMATS)]
-        fill_rng = None
+        grid, fill_rng = grid_of(number), None
+        shape = grid.height, grid.width
         if self.sources.autoencoder and rng.random() < FILL_SHARE:
             cycle, place = divmod(number, len(FORMATS))
-            fill_rng = np.random.default_rng([self.seed, 2, place, cycle // CYCLES_A_FILL])
-        is_portrait = (fill_rng or rng).random() < PORTRAIT_SHARE
-        shape = (width, height) if is_portrait else (height, width)
+            fill_rng = np.random.default_rng([self.seed, 2, place, cycle // CYCLES_A_FILL, *shape])
         if self.forgeries and rng.random() < FORGERIES_SHARE:
             sample = crop_of_forgery(self.forgeries[int(rng.integers(len(self.forgeries)))], shape, rng)
         else:
             sample = make_picture(self.sources, shape, rng, rng.random() < EDITED_SHARE, fill_rng)
-        scene = self._pipeline.scene(View.whole(load_image(sample.pixels)), 1, Grid(*shape, cell))
+        scene = self._pipeline.scene(View.whole(load_image(sample.pixels)), 1, grid)
         inputs = network_input(scene, self._pipeline.findings(scene), self.channels)
         scaled = FusionNetwork.scaled(torch.from_numpy(inputs[None]))[0].numpy()
-        cells = np.concatenate([scaled, scene.grid.coverage(sample.mask)[None]]).transpose(1, 2, 0)
-        features = np.empty((0, 0, 0))
-        if self.backbone:
-            with torch.autocast("cpu", enabled=self.bfloat16):
-                features = self._backbone(torch.from_numpy(context.network_input(scene)))[0].float().numpy()
-        return Example(*(_packed(array.swapaxes(0, 1) if is_portrait else array) for array in (cells, features)))
+        cells = _packed(np.concatenate([scaled, grid.coverage(sample.mask)[None]]).transpose(1, 2, 0))
+        return Example(cells, sample.pixels if grid.cell == MIN_CELL else sample.pixels[:0], reduced_picture(scene))
 
 
 def _packed(values: np.ndarray) -> np.ndarray:

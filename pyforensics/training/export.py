@@ -26,7 +26,8 @@ from pyforensics.models.backbone import backbone_folder, checked_file, with_back
 from pyforensics.models.bundle import Shape
 from pyforensics.training.checkpoints import Part, load_checkpoint
 
-EXAMPLE_LENGTHS = {"batch": 3, "rows": 32, "columns": 48}  # distinct, so that the outputs' axes can be told apart
+# Distinct, so that the outputs' axes can be told apart.
+EXAMPLE_LENGTHS = {"batch": 3, "rows": 32, "columns": 48, "height": 128, "width": 192}
 BACKBONE_PREFIX = "backbone."
 
 

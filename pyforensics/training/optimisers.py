@@ -25,6 +25,8 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for weights in group["params"]:
+            if weights.grad is None:  # this batch did not pass through them
+                continue
             state = self.state[weights]
             if not state:
                 state["momentum"] = torch.zeros_like(weights)

@@ -26,15 +26,17 @@ def start_from(parts: dict[str, nn.Module], folder: Path) -> None:
             if any(given > own for given, own in zip(learnt[name].shape, weights.shape, strict=True)):
                 raise ModelError(f"{folder}: this fusion is wider than the recipe's")
             _fill_first_channels(weights, learnt[name])
-        elif name.endswith("body.1.weight"):  # the scale of an added residual block
+        elif name.endswith(("body.1.weight", "texture.last.1.weight")):  # the scale of an added block or branch
             weights.mul_(FAINT)
 
     context = folder.parent / "context" if bundle.is_shipped else folder / "context"
     if "head" in parts and "context" in bundle.built_on:
-        head = Bundle.load(context).weights()
-        parts["head"].load_state_dict(
-            {name: torch.from_numpy(head[f"head.{name}"]) for name in parts["head"].state_dict()}
-        )
+        trained = Bundle.load(context).weights()
+        for name, weights in nn.ModuleDict({part: parts[part] for part in ("head", "adapters")}).state_dict().items():
+            if name in trained:
+                if trained[name].shape != weights.shape:
+                    raise ModelError(f"{context}: its adapters have another rank than the recipe's")
+                weights.copy_(torch.from_numpy(trained[name]))
 
 
 def _fill_first_channels(weights: Tensor, learnt: Tensor) -> None:
