@@ -101,7 +101,9 @@ def networks() -> Table:
     table = Table(title, ["network", "input", "ms", "GFLOP/s", "share"])
     for bundle in map(Bundle.shipped, USUAL_LENGTHS):
         lengths = USUAL_LENGTHS[bundle.kind]
-        shapes = [[lengths[axis] if isinstance(axis, str) else axis for axis in axes] for axes in bundle.inputs.values()]
+        shapes = [
+            [lengths[axis] if isinstance(axis, str) else axis for axis in axes] for axes in bundle.inputs.values()
+        ]
         inputs = [torch.rand(shape) for shape in shapes]
         with FlopCounterMode(display=False) as counter:
             build(bundle.kind, bundle.network).eval()(*inputs)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 from tables import Table
-from timing import COLUMBIA, DSO, Targets, Timing, output_of, photo, timed
+from timing import COLUMBIA, DSO, FROM_A_FOLDER, Targets, Timing, output_of, photo, timed
 
 import pyforensics
 
@@ -24,15 +24,14 @@ SPEED_UPS = {  # wanted against 0.1.0: with the embedded methods, and with all
 }
 ROUNDS, CALLS = 3, 7
 TIME_A_PACKAGE = """
-import sys, timeit
-folder, path, calls, *methods = sys.argv[1:]
-sys.path.insert(0, folder)
+import timeit
+path, calls, *methods = sys.argv[1:]
 import pyforensics
 chosen = {"methods": methods} if methods else {}
 analyzer = pyforensics.Analyzer(device="cpu", threads=2, **chosen)
 print(*timeit.repeat(lambda: analyzer.analyze(path).heatmap, number=1, repeat=1 + int(calls))[1:])
 """
-RUN_A_RELEASE = "import sys; sys.path.insert(0, sys.argv.pop(1)); from pyforensics.cli import main; main()"
+RUN_A_RELEASE = FROM_A_FOLDER + "from pyforensics.cli import main; main()"
 
 
 def in_turns(path: Path, rivals: Sequence[tuple[Path, list[str]]]) -> list[Timing]:
@@ -40,7 +39,8 @@ def in_turns(path: Path, rivals: Sequence[tuple[Path, list[str]]]) -> list[Timin
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(ROUNDS):
         for own, (folder, methods) in zip(times, rivals, strict=True):
-            own += map(float, output_of(sys.executable, "-c", TIME_A_PACKAGE, folder, path, CALLS, *methods).split())
+            printed = output_of(sys.executable, "-c", FROM_A_FOLDER + TIME_A_PACKAGE, folder, path, CALLS, *methods)
+            own += map(float, printed.split())
     return [Timing(*np.quantile(own, [0.5, 0.25, 0.75])) for own in times]
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,18 @@ from pyforensics.errors import ModelError
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pyforensics")
+
+
+@contextmanager
+def replacing(path: Path, partial_name: str | None = None) -> Iterator[Path]:
+    """Yields a hidden file to write, which then takes the place of `path`, so that a stopped run leaves no half of it
+    there. Unless it is named, that file is this writer's own."""
+    partial = path.with_name(partial_name or f".{os.urandom(8).hex()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def check_version(content: Any, path: Path, what: str, newest: int) -> dict[str, Any]:

@@ -69,3 +69,12 @@ def test_the_split_keeps_a_camera_together(tmp_path):
     parts = {int(path.stem): path.parents[1].name for path in tmp_path.glob("*/a/*")}
     assert all(parts[n] == parts[n % 5] for n in range(30))
     assert [list(parts.values()).count(part) for part in ("validation", "threshold", "test")] == [15, 55, 30]
+
+
+def test_a_release_is_imported_from_its_own_folder(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    from timing import FROM_A_FOLDER, output_of
+
+    (tmp_path / "pyforensics").mkdir()
+    (tmp_path / "pyforensics" / "__init__.py").write_text("print('the release')")
+    assert output_of(sys.executable, "-c", FROM_A_FOLDER + "import pyforensics", tmp_path) == "the release\n"

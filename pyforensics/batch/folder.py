@@ -14,12 +14,13 @@ from pyforensics.batch import journal as journals
 from pyforensics.batch.archive import adopt, archive
 from pyforensics.batch.inputs import job_for
 from pyforensics.batch.journal import Journal, read_rows
-from pyforensics.batch.lines import replacing
+from pyforensics.batch.lines import PARTIAL_NAME
 from pyforensics.batch.outputs import Outputs, stem_for
 from pyforensics.batch.record import Record, Stamp, sha256_of
 from pyforensics.batch.resume import EarlierRows, stamp_of
 from pyforensics.batch.rows import Box, Job, Row
 from pyforensics.errors import PyforensicsError
+from pyforensics.stored import replacing
 
 LOCK_NAME = ".pyforensics.lock"
 
@@ -128,7 +129,7 @@ def save_table(record: Record, usual_name: str, save: Callable[[Iterable[Row], P
     usual = record.folder / usual_name
     paths = itertools.chain([usual], (usual.with_stem(f"{usual.stem}-{number}") for number in itertools.count(2)))
     path = next(path for path in paths if not os.path.lexists(path) or record.is_current(path.name))
-    with replacing(path) as partial:
+    with replacing(path, PARTIAL_NAME) as partial:
         save(read_rows(record.folder), partial)
         record.add(table=path.name, sha256=sha256_of(partial))
     return path

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from pyforensics.errors import PyforensicsError
+from pyforensics.stored import replacing
 
 PARTIAL_NAME = ".pyforensics.partial"
 
@@ -51,16 +51,5 @@ def append_line(file: IO[bytes], content: dict[str, Any]) -> int:
 
 def write_lines(path: Path, contents: Iterable[dict[str, Any]]) -> None:
     """Replaces the file in one step."""
-    with replacing(path) as partial, partial.open("wb") as file:
+    with replacing(path, PARTIAL_NAME) as partial, partial.open("wb") as file:
         file.writelines(json.dumps(content).encode() + b"\n" for content in contents)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a hidden file to write, which then takes the place of `path`."""
-    partial = path.with_name(PARTIAL_NAME)
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

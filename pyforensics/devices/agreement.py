@@ -39,6 +39,7 @@ def map_disagreements(found: Mapping[str, np.ndarray], expected: Mapping[str, np
 
 
 def mask_overlap(found: np.ndarray, expected: np.ndarray) -> float:
+    """Unlike in an accuracy score, two empty masks agree."""
     union = np.count_nonzero(found | expected)
     return np.count_nonzero(found & expected) / union if union else 1.0
 

@@ -82,7 +82,7 @@ class Chooser:
         for name in ENGINES["cpu"] if engine == "auto" else [engine]:
             try:
                 if name not in self._cpu_setups:
-                    runtime = open_engine(self._bundles, cpu_backend(self._threads), name)
+                    runtime = open_engine(self._bundles, cpu_backend(self._threads), name, self._threads)
                     self._cpu_setups[name] = Setup(runtime, self._assemble(runtime))
                 return self._cpu_setups[name]
             except DeviceError as error:

@@ -15,6 +15,7 @@ from pyforensics import _core
 from pyforensics.backends import Network
 from pyforensics.errors import DeviceError
 from pyforensics.models import Bundle
+from pyforensics.parallel import in_order
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when ONNX Runtime loads, which no engine has made it do yet
 
@@ -42,11 +43,13 @@ class Runtime:
     networks: dict[str, Network]
 
 
-def open_engine(bundles: Mapping[str, Bundle], backend: _core.Backend, engine: str) -> Runtime:
-    """Loads every bundle. That it loaded does not show that it works: `devices.probe` does."""
+def open_engine(bundles: Mapping[str, Bundle], backend: _core.Backend, engine: str, threads: int = 1) -> Runtime:
+    """Loads every bundle, on that many threads. Only `devices.probe` shows that they work."""
     device = "cpu" if backend.on_host else "cuda"
     load = _engine(device, engine)
-    networks = {kind: load(bundle, backend) for kind, bundle in bundles.items()}
+    slowest_first = sorted(bundles, key=lambda kind: -len(bundles[kind].onnx))
+    loaded = in_order(lambda kind, _threads: load(bundles[kind], backend), slowest_first, threads)
+    networks = dict(zip(slowest_first, loaded, strict=True))
     version = ", ".join(sorted({network.version for network in networks.values()}))
     return Runtime(device, engine, version, backend, networks)
 

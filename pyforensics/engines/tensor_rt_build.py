@@ -8,7 +8,6 @@ import importlib.util
 import logging
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +87,9 @@ def build_engine(bundle: Bundle, folder: Path, gpu: _core.Backend | None, precis
         raise DeviceError(f"TensorRT could not build the {bundle.kind} engine")
 
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=folder, suffix=".partial", delete=False) as partial:
-        partial.write(engine)
-    os.chmod(partial.name, 0o644)  # a service may run as another user than the build
-    os.replace(partial.name, path)
+    with stored.replacing(path) as partial:
+        partial.write_bytes(engine)
+        partial.chmod(0o644)  # a service may run as another user than the build
     for other in set(PRECISIONS) - {precision}:
         engine_path(folder, bundle, gpu, other).unlink(missing_ok=True)
     return path

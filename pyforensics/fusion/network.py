@@ -32,6 +32,11 @@ def _enlarged(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0)
 
 
+def _halved(x: Tensor) -> Tensor:
+    """The mean of each 2x2 cells. ONNX Runtime pools an odd number of channels four times more slowly."""
+    return functional.interpolate(x, scale_factor=0.5, mode="bilinear")
+
+
 def _weighted_mean(x: Tensor, weights: Tensor) -> Tensor:
     return (x * weights).mean(dim=(2, 3), keepdim=True) / (weights.mean(dim=(2, 3), keepdim=True) + 1e-4)
 
@@ -169,7 +174,7 @@ class FusionNetwork(nn.Module):
 
     def forward(self, inputs: Tensor, pixels: Tensor | None = None) -> Tensor:
         """`pixels` of any size that are all 0 stand for none, since an exported graph takes every input."""
-        context = functional.avg_pool2d(inputs[:, CHANNELS:], 2) if self.context else None
+        context = _halved(inputs[:, CHANNELS:]) if self.context else None
         texture = None
         if pixels is not None:
             half_size = [side // 2 for side in inputs.shape[2:]]

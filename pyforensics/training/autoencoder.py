@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pyforensics.training.files import written_whole
+from pyforensics.stored import replacing
 
 LATENT = 8  # pixels a side; the sides of what is passed must be multiples of it
 
@@ -29,7 +29,7 @@ class Autoencoder:
         stored = self.cache / f"{key[:20]}.decoded.npy"
         if not stored.exists():
             decoded = self._round_trip(pixels)
-            with written_whole(stored) as file:
+            with replacing(stored) as partial, partial.open("wb") as file:
                 np.save(file, decoded)
         return np.asarray(np.load(stored))
 

@@ -12,7 +12,7 @@ import torch
 from pyforensics.errors import ModelError
 from pyforensics.models.bundle import Shape
 from pyforensics.models.migration import migrated_manifest, migrated_network, migrated_weights
-from pyforensics.stored import check_version
+from pyforensics.stored import check_version, replacing
 
 FORMAT_VERSION = 2
 
@@ -42,9 +42,8 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def save_checkpoint(path: Path, content: dict[str, Any]) -> None:
-    partial = path.with_suffix(".partial")
-    torch.save({"format_version": FORMAT_VERSION} | content, partial)
-    partial.replace(path)
+    with replacing(path) as partial, partial.open("wb") as file:
+        torch.save({"format_version": FORMAT_VERSION} | content, file)
 
 
 def _migrated(content: dict[str, Any]) -> dict[str, Any]:

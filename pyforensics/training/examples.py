@@ -27,11 +27,11 @@ from pyforensics.methods.context.method import reduced_picture
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle
 from pyforensics.pipeline import Pipeline
+from pyforensics.stored import replacing
 from pyforensics.training.cameras import Rng
 from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.edits.forgeries import crop_of_forgery
 from pyforensics.training.edits.pictures import make_picture
-from pyforensics.training.files import written_whole
 from pyforensics.view import View
 
 # (height, width, cell) in a cycle, each as often as it is to be seen. Large cells on a part of a photo stand in for
@@ -97,7 +97,7 @@ class ExampleStore(Dataset[int]):
     def __getitem__(self, number: int) -> int:
         """Runs in a worker."""
         example = self._make(number, np.random.default_rng([self.seed, 1, number]))
-        with written_whole(self._path(number)) as file:
+        with replacing(self._path(number)) as partial, partial.open("wb") as file:
             for array in example:
                 np.save(file, array)
         return number

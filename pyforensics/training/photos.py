@@ -15,7 +15,7 @@ from PIL import Image
 
 from pyforensics.errors import ImageError
 from pyforensics.image import find_images, load_image
-from pyforensics.training.files import written_whole
+from pyforensics.stored import replacing
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class PhotoPool:
             return np.asarray(np.load(stored, mmap_mode="r"))
         view = _view(load_image(self.paths[index]).pixels, name)
         if index < CACHED_PHOTOS:
-            with written_whole(stored) as file:
+            with replacing(stored) as partial, partial.open("wb") as file:
                 np.save(file, view)
         return view
 
@@ -90,8 +90,8 @@ class PhotoPool:
         else:
             photo = load_image(path)
             entry = Entry(photo.sha256, *photo.displayed_shape)
-            with written_whole(stored) as file:
-                file.write(json.dumps(asdict(entry)).encode())
+            with replacing(stored) as partial:
+                partial.write_text(json.dumps(asdict(entry)))
         if min(entry.height, entry.width) < MIN_SIDE:
             raise ImageError(f"{path}: under {MIN_SIDE} pixels a side", "too_small")
         return entry

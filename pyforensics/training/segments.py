@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from pyforensics.training.files import written_whole
+from pyforensics.stored import replacing
 from pyforensics.training.photos import PhotoPool
 
 LEVELS_A_LOGIT = 8
@@ -34,6 +34,6 @@ class Segments:
             path = self._paths[photo]
             path.parent.mkdir(parents=True, exist_ok=True)
             outlines = segmenter(np.ascontiguousarray(self._pool.upright(photo)))
-            with written_whole(path) as file:
+            with replacing(path) as partial, partial.open("wb") as file:
                 np.save(file, outlines)
             self.outlined[photo] = True
