@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import DSO, EXAMPLE, Targets, photo, timed
+from timing import DSO, EMBEDDED, EXAMPLE, Targets, photo, timed
 
 from pyforensics import Analyzer, DeviceError, Failure, _core
 from pyforensics.backends import cpu_backend
@@ -97,6 +97,16 @@ def time_analysis(tried: Analyzer, cpu: Analyzer, path: Path, record: Record, se
         record.fail(f"a photo takes {1e3 * own:.0f} ms, and only {1e3 * on_cpu:.0f} ms on the CPU")
 
 
+def time_from_device_pixels(engine: str, device: str, path: Path, record: Record, seconds: float) -> None:
+    """Recorded and not judged, since the target of 10 ms is for an H100 alone."""
+    import torch
+
+    if device == "cpu" or torch.cuda.is_available():
+        analyzer = Analyzer(EMBEDDED, device, engine=engine)
+        pixels = torch.tensor(load_image(path).pixels, device=device)
+        record.add("embedded_from_device_pixels_ms", 1e3 * timed(partial(analyzer.analyze, pixels), seconds).median)
+
+
 def with_random_backbone(bundle: Bundle) -> Bundle:
     """The graph reads its backbone by offsets into a file, so any file of floats that is long enough serves."""
     import onnx
@@ -128,6 +138,7 @@ def check_engine(engine: str, backend: _core.Backend, large: Path, record: Recor
     record.add("setup", {"methods": tried.methods, "version": tried.runner.current.runtime.version})
     compare(tried, cpu, [*PHOTOS, large], record)
     time_analysis(tried, cpu, large, record, seconds)
+    time_from_device_pixels(engine, tried.device, large, record, seconds)
     if not is_installed(Bundle.shipped("context"), backbone_folder()):
         time_random_context(engine, backend, record, seconds)
 

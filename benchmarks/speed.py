@@ -15,7 +15,7 @@ import numpy as np
 import speed_interfaces
 import speed_release
 from tables import Report, Table
-from timing import COLUMBIA, DSO, Targets, Timing, photo, timed
+from timing import COLUMBIA, DSO, EMBEDDED, Targets, Timing, photo, timed
 
 from pyforensics import Analyzer, Failure, _core
 from pyforensics.image import find_images, load_image
@@ -28,7 +28,7 @@ TABLE_3 = {  # seconds on a V100, for Columbia and DSO-1, from the SISL paper
     "ManTraNet": (0.707, 3.729),
     "SISL": (0.35, 8.05),
 }
-CHOICES = {"default": None, "embedded": speed_release.EMBEDDED, "SISL": ["sisl"], "Comprint": ["comprint"]}
+CHOICES = {"default": None, "embedded": EMBEDDED, "SISL": ["sisl"], "Comprint": ["comprint"]}
 STAGES = ("decode", "statistics", "jpeg_grid", "front_end", "network", "clustering", "map", "fusion", "decision")
 TENTH, LARGEST = (3795, 2846), (12000, 9000)
 BENCH_EXTRA = ("torch", "onnx", "onnxscript", "cv2", "scipy", "matplotlib", "threadpoolctl")

@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 import simplejpeg
 from tables import Table
-from timing import COLUMBIA, DSO, FROM_A_FOLDER, Targets, Timing, output_of, photo, timed
+from timing import COLUMBIA, DSO, EMBEDDED, FROM_A_FOLDER, Targets, Timing, output_of, photo, timed
 
 import pyforensics
 
 TODAY = Path(pyforensics.__file__).parents[1]
-EMBEDDED = ["sisl", "comprint", "copy_move"]
 SPEED_UPS = {  # wanted against 0.1.0: with the embedded methods, and with all
     COLUMBIA: (0.75, 0.35),
     DSO: (1.2, 0.7),

@@ -15,6 +15,7 @@ from tables import Table
 
 EXAMPLE = Path(__file__).parents[1] / "tests" / "data" / "spliced.jpg"
 COLUMBIA, DSO = (1152, 768), (2048, 1536)
+EMBEDDED = ["sisl", "comprint", "copy_move"]  # the methods that need no download
 # Begins a script whose first argument is the folder to import pyforensics from. An editable install has a finder of
 # its own, which would win over the path, and today's code would then be timed as the release.
 FROM_A_FOLDER = """

@@ -13,7 +13,6 @@ from pyforensics import Analyzer, ModelError
 from pyforensics.architectures import from_bundle
 from pyforensics.colour import IMAGENET_DEVIATION, IMAGENET_MEAN
 from pyforensics.image.photo import ORIENTATIONS
-from pyforensics.methods.context.network import Adapters
 from pyforensics.models import SHIPPED, backbone
 
 
@@ -74,7 +73,7 @@ def test_the_backbone_computes_what_its_makers_do(with_context, spliced, tmp_pat
     with torch.no_grad():
         levels = torch.from_numpy((pixels - IMAGENET_MEAN) / IMAGENET_DEVIATION).permute(2, 0, 1)[None]
         states = theirs(levels, output_hidden_states=True).hidden_states
-        found = from_bundle(bundle).backbone(tokens, Adapters(rank=0)).flatten(1, 2)
+        found = from_bundle(bundle).backbone(tokens).flatten(1, 2)
     expected = torch.cat([torch.nn.functional.layer_norm(states[block][:, 1:], (384,)) for block in (4, 8)], dim=2)
     torch.testing.assert_close(found, expected.clamp(-127 / 16, 127 / 16), atol=2e-3, rtol=0)
 

@@ -131,14 +131,18 @@ def test_training_sees_what_inference_sees(monkeypatch, sources, spliced_pixels,
 
     sample = splices.Sample(np.ascontiguousarray(spliced_pixels[:256, 256:]), truth[:256, 256:])
     monkeypatch.setattr(examples, "make_picture", lambda *_, **__: sample)
-    store = ExampleStore(tmp_path, sources, {kind: Bundle.shipped(kind) for kind in ("sisl", "comprint")}, 0)
+    monkeypatch.setattr(examples, "PORTRAIT_SHARE", 0)
+    store = ExampleStore(tmp_path, sources, {kind: Bundle.shipped(kind) for kind in ("sisl", "comprint")}, None, 0)
     store.make_missing([0], workers=0)
     stored = store.load(0).cells / LEVELS_A_UNIT
 
-    analyzer, seen = Analyzer(["sisl", "comprint"], "cpu", engine="torch"), []
+    analyzer, seen, pixels = Analyzer(["sisl", "comprint"], "cpu", engine="torch"), [], []
     first_layer = analyzer.pipeline.fusion._network._network.cells
     first_layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][0].permute(1, 2, 0)))
+    texture = analyzer.pipeline.fusion._network._network.texture
+    texture.register_forward_pre_hook(lambda _, inputs: pixels.append(inputs[0][0].permute(1, 2, 0)))
     analyzer.analyze(sample.pixels)
+    np.testing.assert_array_equal(store.load(0).pixels, pixels[0])
     assert abs(stored[..., :-1] - seen[0].numpy()).max() < 0.51 / LEVELS_A_UNIT
     assert stored[..., -1].mean() == pytest.approx(sample.mask.mean(), abs=0.005)
 

@@ -68,7 +68,7 @@ def test_an_engine_is_compared_and_timed_with_no_backbone(script, monkeypatch, t
         script("gpu_engines").main()
     assert stopped.value.code is None
     found = json.loads((tmp_path / "torch.json").read_text())
-    assert len(found["photos"]) == 8 and found["ms"]["one_photo"] > 0
+    assert len(found["photos"]) == 8 and found["ms"]["one_photo"] > 0 and found["embedded_from_device_pixels_ms"] > 0
     assert found["context_on_random_weights"]["ms"] > 0
 
 
@@ -76,7 +76,7 @@ def test_an_engine_that_gives_zeros_fails(script, monkeypatch, tmp_path):
     gpu_engines = script("gpu_engines")
     tried, cpu = Analyzer(["sisl"], "cpu"), Analyzer(["sisl"], "cpu")
     network = tried.pipeline.fusion._network
-    monkeypatch.setattr(tried.pipeline.fusion, "_network", lambda cells: [np.zeros_like(network(cells)[0])])
+    monkeypatch.setattr(tried.pipeline.fusion, "_network", lambda *inputs: [np.zeros_like(network(*inputs)[0])])
     record = gpu_engines.Record(tmp_path / "record.json")
     gpu_engines.compare(tried, cpu, [PROBE], record)
     assert any("the heat map" in problem for problem in record.problems)

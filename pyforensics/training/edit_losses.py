@@ -33,7 +33,7 @@ def _near(flags: Tensor, size: int) -> Tensor:
 def _seam_loss(logits: Tensor, edited: Tensor, size: int) -> Tensor:
     """Only near untouched cells: inside an edit, a sign of it is neither asked for nor a false alarm."""
     return functional.binary_cross_entropy_with_logits(
-        logits, _near(edited, size), weight=_near(1 - edited, size), pos_weight=logits.new_full((), 2.0)
+        logits, _near(edited, size), weight=_near(1 - edited, size), pos_weight=logits.new_tensor(2.0)
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
@@ -22,8 +23,9 @@ from pyforensics.fusion.network import FusionNetwork
 from pyforensics.grid import MIN_CELL, Grid
 from pyforensics.image import load_image
 from pyforensics.layers import LEVELS_A_UNIT
+from pyforensics.methods import context
 from pyforensics.methods.base import Model
-from pyforensics.methods.context.method import reduced_picture
+from pyforensics.methods.context.network import Backbone
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle
 from pyforensics.pipeline import Pipeline
@@ -47,25 +49,23 @@ FORMATS = (
     *[(1536, 2048, 32)] * 3,
 )
 EDITED_SHARE = 0.6
-PORTRAIT_EVERY = 4  # cycles of FORMATS
-PERIOD = PORTRAIT_EVERY * len(FORMATS)
+PORTRAIT_SHARE = 0.25
 FILL_SHARE = 0.18  # of the examples, where there is an autoencoder
 CYCLES_A_FILL = 36  # of FORMATS, in which a format's fills share one scene, and so one pass through the autoencoder
 FORGERIES_SHARE = 0.5  # of the examples, where the user gave forgeries of their own
 
 
 class Example(NamedTuple):
-    """Each is (rows, columns, channels)."""
+    """Each is (rows, columns, channels). A portrait picture's are transposed."""
 
     cells: np.ndarray  # int8 in LEVELS_A_UNIT: the fusion's scaled inputs, then each cell's edited share
-    pixels: np.ndarray  # empty unless the picture is small
-    reduced: np.ndarray  # as the context method sees it
+    backbone: np.ndarray  # likewise, the context backbone's features; empty without one
+    pixels: np.ndarray  # uint8; empty unless the picture is small
 
 
-def grid_of(number: int) -> Grid:
-    cycle, place = divmod(number, len(FORMATS))
-    height, width, cell = FORMATS[place]
-    return Grid(width, height, cell) if (cycle + 1) % PORTRAIT_EVERY == 0 else Grid(height, width, cell)
+def grid_shape(number: int) -> tuple[int, int]:
+    height, width, cell = FORMATS[number % len(FORMATS)]
+    return height // cell, width // cell
 
 
 @dataclass
@@ -75,7 +75,9 @@ class ExampleStore(Dataset[int]):
     folder: Path
     sources: Sources
     bundles: Mapping[str, Bundle]  # of the methods that feed the fusion from below
+    backbone: Path | None  # the context method's
     seed: int
+    bfloat16: bool = False
     forgeries: Sequence[datasets.Example] = ()
 
     @property
@@ -112,22 +114,39 @@ class ExampleStore(Dataset[int]):
         models = {name: Model(OnnxRuntimeCpu(one, backend), one.settings) for name, one in self.bundles.items()}
         return Pipeline(backend, {name: METHODS[name](model) for name, model in models.items()}, None)
 
+    @cached_property
+    def _backbone(self) -> torch.nn.Module:
+        assert self.backbone is not None
+        network = Backbone().requires_grad_(False)
+        network.load_state_dict(load_file(self.backbone), strict=False)  # the file also has the later blocks
+        for layer in network.modules():
+            if self.bfloat16 and isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()  # once, where autocast would do it for each picture
+        return network
+
     def _make(self, number: int, rng: Rng) -> Example:
-        grid, fill_rng = grid_of(number), None
-        shape = grid.height, grid.width
+        height, width, cell = FORMATS[number % len(FORMATS)]
+        fill_rng = None
         if self.sources.autoencoder and rng.random() < FILL_SHARE:
             cycle, place = divmod(number, len(FORMATS))
-            fill_rng = np.random.default_rng([self.seed, 2, place, cycle // CYCLES_A_FILL, *shape])
+            fill_rng = np.random.default_rng([self.seed, 2, place, cycle // CYCLES_A_FILL])
+        is_portrait = (fill_rng or rng).random() < PORTRAIT_SHARE
+        shape = (width, height) if is_portrait else (height, width)
         if self.forgeries and rng.random() < FORGERIES_SHARE:
             sample = crop_of_forgery(self.forgeries[int(rng.integers(len(self.forgeries)))], shape, rng)
         else:
             sample = make_picture(self.sources, shape, rng, rng.random() < EDITED_SHARE, fill_rng)
-        scene = self._pipeline.scene(View.whole(load_image(sample.pixels)), 1, grid)
+        scene = self._pipeline.scene(View.whole(load_image(sample.pixels)), 1, Grid(*shape, cell))
         inputs = network_input(scene, self._pipeline.findings(scene), self.channels)
         scaled = FusionNetwork.scaled(torch.from_numpy(inputs[None]))[0].numpy()
-        cells = _packed(np.concatenate([scaled, grid.coverage(sample.mask)[None]]).transpose(1, 2, 0))
-        return Example(cells, sample.pixels if grid.cell == MIN_CELL else sample.pixels[:0], reduced_picture(scene))
+        cells = np.concatenate([scaled, scene.grid.coverage(sample.mask)[None]]).transpose(1, 2, 0)
+        features = np.empty((0, 0, 0))
+        if self.backbone:
+            with torch.autocast("cpu", enabled=self.bfloat16):
+                features = self._backbone(torch.from_numpy(context.network_input(scene)))[0].float().numpy()
+        arrays = _packed(cells), _packed(features), sample.pixels if cell == MIN_CELL else sample.pixels[:0]
+        return Example(*(np.ascontiguousarray(array.swapaxes(0, 1) if is_portrait else array) for array in arrays))
 
 
 def _packed(values: np.ndarray) -> np.ndarray:
-    return np.clip(np.rint(values * LEVELS_A_UNIT), -127, 127).astype(np.int8, order="C")
+    return np.clip(np.rint(values * LEVELS_A_UNIT), -127, 127).astype(np.int8)

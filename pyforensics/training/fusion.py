@@ -1,9 +1,10 @@
-"""Trains the fusion network, and with it the context method's adapters and head, on synthetic edits."""
+"""Trains the fusion network, and with it the context method's head, on synthetic edits."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,42 +21,41 @@ from pyforensics.errors import ModelError
 from pyforensics.evaluation import datasets
 from pyforensics.evaluation.metrics import Confusion, area_under_roc
 from pyforensics.fusion.inference import read_off
-from pyforensics.fusion.inputs import MULTIPLE, NO_PIXELS, channel_names, method_channels
+from pyforensics.fusion.inputs import MULTIPLE, NO_PIXELS, method_channels
 from pyforensics.fusion.network import FusionNetwork, Outputs
 from pyforensics.grid import MAX_SIDE, MIN_CELL
-from pyforensics.layers import INPUT_LIMIT
+from pyforensics.layers import INPUT_LIMIT, LEVELS_A_UNIT
 from pyforensics.methods.context import Context
 from pyforensics.methods.context import method as context_method
-from pyforensics.methods.context.network import BACKBONE, Adapters, Backbone, Head
+from pyforensics.methods.context.network import BACKBONE, BACKBONE_FEATURES, Head
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle
 from pyforensics.models.backbone import backbone_folder, checked_file
 from pyforensics.models.bundle import Shape
 from pyforensics.parallel import available_cores
-from pyforensics.training import batches, edit_losses
+from pyforensics.training import edit_losses
 from pyforensics.training.autoencoder import Autoencoder
-from pyforensics.training.batches import Batch
 from pyforensics.training.cameras import Rng
 from pyforensics.training.checkpoints import Part
 from pyforensics.training.edits.canvas import Sources
-from pyforensics.training.examples import FORMATS, PERIOD, Example, ExampleStore, grid_of
+from pyforensics.training.examples import FORMATS, Example, ExampleStore, grid_shape
 from pyforensics.training.loop import Recipe, Task
 from pyforensics.training.photos import PhotoPool, file_key
 from pyforensics.training.segments import Segments
 from pyforensics.training.warm_start import start_from
 
 BENEATH = ("sisl", "comprint")
-CONTEXT_DROPOUT = 0.15  # of the backbone's channels, so that the head cannot learn the photos by heart
+MISSING_METHOD_SHARE = 0.07  # for each of those, so that any choice of methods works; and for the pixels
+CONTEXT_SHARE = 0.4  # of a batch; with more, the head learns the photos by heart before the fusion learns the traces
+CONTEXT_DROPOUT = 0.3  # of the backbone's channels, so that the head cannot learn the photos by heart
 CONTEXT_LOSS_WEIGHT = 0.4
-SETTLING_SHARE = 0.2  # of the steps, the last, normalise as inference does, since a batch shows only some cell sizes
 
 
 @dataclass(frozen=True, kw_only=True)
 class FusionRecipe(Recipe):
-    cells: int = 64 * 64 * 96  # a batch
-    examples: int = 100_000  # 0.6 MB each on disk
-    context: bool = True  # also trains the context method, which needs its backbone
-    rank: int = 16  # of that backbone's adapters
+    cells: int = 24 * 64 * 96  # a batch
+    examples: int = 40_000  # 0.7 MB each on disk, or 0.4 without context
+    context: bool = True  # also trains the context method's head, which needs its backbone
 
 
 RECIPES = {
@@ -114,18 +113,6 @@ class FusionTask(Task):
         self.backbone = checked_file(BACKBONE, backbone_folder(self.materials.backbone)) if recipe.context else None
         super().__init__(recipe, photos, held_out, seed, device)
 
-    @cached_property
-    def _frozen_backbone(self) -> Backbone:
-        """It is no part of the network, so that no checkpoint holds other people's weights."""
-        assert self.backbone is not None
-        backbone = Backbone().requires_grad_(False)
-        backbone.load_state_dict(load_file(self.backbone), strict=False)  # the file also has the later blocks
-        return backbone.to(self.device)
-
-    @property
-    def _channels(self) -> list[str]:
-        return channel_names(METHODS[name] for name in BENEATH)
-
     @property
     def _description(self) -> dict[str, Any]:
         return self.recipe.network | {"context": len(method_channels(Context)) * self.recipe.context}
@@ -133,7 +120,7 @@ class FusionTask(Task):
     def build_network(self) -> nn.Module:
         parts: dict[str, nn.Module] = {"fusion": build("fusion", self._description)}
         if self.recipe.context:
-            parts |= {"head": Head(), "adapters": Adapters(self.recipe.rank)}
+            parts["head"] = Head()
         if folder := self.materials.start_from:
             start_from(parts, folder)
         return nn.ModuleDict(parts)
@@ -146,8 +133,9 @@ class FusionTask(Task):
             autoencoder = Autoencoder(self.materials.autoencoder, pool.cache, self.precision)
         makings = {
             "formats": FORMATS,
-            "seed": seed,
             "fields": Example._fields,
+            "seed": seed,
+            "context": self.recipe.context,
             "models": [bundle.sha256 for bundle in self.beneath.values()],
             "photos": [entry.sha256 for entry in pool.entries],
             "outlined": segments.outlined.tolist(),
@@ -156,7 +144,7 @@ class FusionTask(Task):
         }
         folder = pool.cache / f"examples-{hashlib.sha256(json.dumps(makings).encode()).hexdigest()[:16]}"
         sources = Sources(pool, segments, autoencoder)
-        return ExampleStore(folder, sources, self.beneath, seed, forgeries)
+        return ExampleStore(folder, sources, self.beneath, self.backbone, seed, self.recipe.bfloat16, forgeries)
 
     @cached_property
     def examples(self) -> ExampleStore:
@@ -178,75 +166,88 @@ class FusionTask(Task):
     def _numbers_by_shape(self) -> list[np.ndarray]:
         """A batch has one grid shape, but every cell size that has it, so that its statistics stay typical."""
         numbers = np.arange(self.recipe.examples)
-        shapes = np.array([grid_of(number).shape for number in range(PERIOD)])[numbers % PERIOD]
+        shapes = np.array([grid_shape(number) for number in range(len(FORMATS))])[numbers % len(FORMATS)]
         return [numbers[(shapes == shape).all(axis=1)] for shape in np.unique(shapes, axis=0)]
 
-    def _batch(self, rng: Rng) -> Batch:
-        cells = np.array([np.prod(grid_of(numbers[0]).shape) for numbers in self._numbers_by_shape])
+    def _unpacked(self, arrays: Sequence[np.ndarray]) -> Tensor:
+        return self.tensor(np.stack(arrays)).to(self.precision).mul_(1 / LEVELS_A_UNIT)
+
+    def _batch(self, rng: Rng) -> list[Example]:
+        """Mirrored at random, perhaps all transposed, and now and then without their pixels."""
+        cells = np.array([np.prod(grid_shape(numbers[0])) for numbers in self._numbers_by_shape])
         weights = cells * [len(numbers) for numbers in self._numbers_by_shape]
         chosen = rng.choice(len(cells), p=weights / weights.sum())
         numbers = rng.choice(self._numbers_by_shape[chosen], max(2, self.recipe.cells // cells[chosen]))
-        examples = [self.examples.load(number) for number in numbers.tolist()]
-        return Batch.of(examples, self.tensor, batches.CONTEXT_SHARE * self.recipe.context)
+        axes = (1, 0, 2) if rng.random() < 0.5 else (0, 1, 2)
+        batch = []
+        for example in map(self.examples.load, numbers.tolist()):
+            if rng.random() < MISSING_METHOD_SHARE:
+                example = example._replace(pixels=example.pixels[:0])
+            down, across = rng.choice((1, -1), 2)
+            batch.append(Example(*(array[::down, ::across].transpose(axes) for array in example)))
+        return batch
 
-    def _context(self, pictures: Tensor) -> Tensor:
-        """The head's features, then its logit."""
-        features = self._frozen_backbone(context_method.as_tokens(pictures), self.network.get_submodule("adapters"))
-        features = functional.dropout2d(features.permute(0, 3, 1, 2), CONTEXT_DROPOUT, self.network.training)
-        return _as_maps(torch.cat(self.network.get_submodule("head")(features.permute(0, 2, 3, 1)), dim=-1))
+    def _augment(self, inputs: Tensor, rng: Rng) -> None:
+        """Turns and shifts the colours, so that scenes cannot be learnt by heart, and drops methods."""
+        count = len(inputs)
+        mixing = np.zeros((count, 3, 3), np.float32)
+        mixing[:, 0, 0] = rng.uniform(0.8, 1.25, count)
+        mixing[:, 1:, 1:] = (np.eye(2) + rng.normal(0, 0.3, (count, 2, 2))) * rng.choice((1, -1), (count, 1, 1))
+        shifts = rng.normal(0, 0.2, (count, 1, 3)).astype(np.float32)
+        colours = inputs[..., :3].flatten(1, 2).float() @ self.tensor(mixing) + self.tensor(shifts)
+        inputs[..., :3] = colours.unflatten(1, inputs.shape[1:3])
+        for name in BENEATH:
+            first, *_, last = map(self.examples.channels.index, method_channels(METHODS[name]))
+            for index in np.flatnonzero(rng.random(count) < MISSING_METHOD_SHARE):
+                inputs[index, ..., first : last + 1] = 0
 
-    def _fuse(self, inputs: Tensor, pixels: Tensor, small: Tensor, context: Tensor | None) -> Outputs:
-        """`context` is for the first examples, and `pixels` for those at the places in `small`."""
+    @property
+    def _fusion(self) -> FusionNetwork:
         fusion = self.network.get_submodule("fusion")
         assert isinstance(fusion, FusionNetwork)
-        texture = None
-        if len(small) and self.recipe.network.get("texture"):
-            found = fusion.texture(pixels.float()).permute(0, 2, 3, 1)
-            found = batches.sometimes_missing(found) if self.network.training else found
-            texture = found.new_zeros(len(inputs), *found.shape[1:]).index_copy(0, small, found).permute(0, 3, 1, 2)
-        if context is not None:
-            half = functional.interpolate(context[:, :-1], [side // 2 for side in inputs.shape[2:]], mode="bilinear")
-            context = functional.pad(half.permute(0, 2, 3, 1), (0, 1), value=1)  # the flag that the method ran
-            context = functional.pad(context, (0, 0, 0, 0, 0, 0, 0, len(inputs) - len(context))).permute(0, 3, 1, 2)
-        return fusion.outputs(inputs, context, texture)
+        return fusion
 
-    def _varied_inputs(self, batch: Batch) -> Tensor:
-        inputs = batches.with_turned_colours(batch.inputs)
-        for name in BENEATH:
-            first, *_, last = map(self._channels.index, method_channels(METHODS[name]))
-            inputs[:, first : last + 1] = batches.sometimes_missing(inputs[:, first : last + 1])
-        return inputs
+    def _texture(self, batch: Sequence[Example]) -> Tensor | None:
+        """The texture branch's features, which are 0 for an example without pixels."""
+        places = [place for place, example in enumerate(batch) if example.pixels.size]
+        if not places or not self.recipe.network["texture"]:
+            return None
+        pixels = self.tensor(np.stack([batch[place].pixels for place in places]))
+        found = self._fusion.texture(pixels.permute(0, 3, 1, 2).float())
+        return found.new_zeros(len(batch), *found.shape[1:]).index_copy(0, self.tensor(np.array(places)), found)
+
+    def forward(
+        self, inputs: Tensor, backbone_features: Tensor | None, texture: Tensor | None
+    ) -> tuple[Outputs, Tensor | None]:
+        """The fusion's outputs, and the head's logits for the first examples: those that have backbone features."""
+        inputs = inputs.permute(0, 3, 1, 2)
+        if backbone_features is None:
+            return self._fusion.outputs(inputs, None, texture), None
+        features, logits = map(_as_maps, self.network.get_submodule("head")(backbone_features))
+        half = functional.interpolate(features, [side // 2 for side in inputs.shape[2:]], mode="bilinear")
+        context = functional.pad(half.permute(0, 2, 3, 1), (0, 1), value=1)  # the flag that the method ran
+        context = functional.pad(context, (0, 0, 0, 0, 0, 0, 0, len(inputs) - len(context)))
+        return self._fusion.outputs(inputs, context.permute(0, 3, 1, 2), texture), logits
 
     def loss(self, step: int, rng: Rng) -> Tensor:
-        torch.manual_seed(int(rng.integers(2**63)))  # so that a resumed run makes the same changes to its batches
-        if step >= (1 - SETTLING_SHARE) * self.recipe.steps:
-            self.settle()
-        return self.loss_on(self._batch(rng), is_transposed=rng.random() < 0.5)
-
-    def settle(self) -> None:
-        for layer in self.network.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.eval()
-
-    def loss_on(self, batch: Batch, is_transposed: bool) -> Tensor:
-        """Examples are mirrored and turned at random, but the context network sees them upright, as it does in use."""
-        upside_down = batches.at_random(batch.cells, 0.5)
-        batch = batch.flipped(batches.at_random(batch.cells, 0.5), 2, with_reduced=True)
-        batch = batch.flipped(upside_down, 1, with_reduced=False)
-
-        def turned(maps: Tensor) -> Tensor:
-            return (maps.transpose(2, 3) if is_transposed else maps).contiguous(memory_format=torch.channels_last)
-
-        edited, context = turned(batch.edited), None
-        inputs, pixels = turned(self._varied_inputs(batch)), turned(batch.pixels.permute(0, 3, 1, 2))
+        batch = self._batch(rng)
+        inputs = self._unpacked([example.cells[..., :-1] for example in batch])
+        edited = self._unpacked([example.cells[None, ..., -1] for example in batch]).float()
+        self._augment(inputs, rng)
+        backbone_features = None
+        if self.recipe.context:
+            count = math.ceil(CONTEXT_SHARE * len(batch))
+            kept = (rng.random((count, 1, 1, BACKBONE_FEATURES)) > CONTEXT_DROPOUT) / np.float32(1 - CONTEXT_DROPOUT)
+            backbone_features = self._unpacked([example.backbone for example in batch[:count]])
+            backbone_features *= self.tensor(kept).to(self.precision)
         with self.autocast():
-            if len(batch.reduced):
-                context = turned(batches.flipped(self._context(batches.regraded(batch.reduced)), upside_down, 2))
-            outputs = self._fuse(inputs, pixels, batch.small, context)
+            outputs, context_logits = self.forward(inputs, backbone_features, self._texture(batch))
         loss = edit_losses.fusion_loss(Outputs(*(part.float() for part in outputs)), edited)
-        if context is None:
+        if context_logits is None:
             return loss
-        return loss + CONTEXT_LOSS_WEIGHT * edit_losses.context_loss(context[:, -1:].float(), edited[: len(context)])
+        return loss + CONTEXT_LOSS_WEIGHT * edit_losses.context_loss(
+            context_logits.float(), edited[: len(context_logits)]
+        )
 
     @torch.no_grad()
     def validate(self) -> tuple[dict[str, float], dict[str, Any]]:
@@ -259,12 +260,11 @@ class FusionTask(Task):
     def _figures(self, with_context: bool) -> dict[str, float]:
         peaks, is_edited, overlaps = [], [], []
         for example in map(self.validation_examples.load, self._validation_numbers):
-            batch = Batch.of([example], self.tensor, share=with_context)
+            features = self._unpacked([example.backbone]) if with_context else None
             with self.autocast():
-                context = self._context(batch.reduced.float()) if with_context else None
-                outputs = self._fuse(batch.inputs, batch.pixels.permute(0, 3, 1, 2), batch.small, context)
+                outputs, _ = self.forward(self._unpacked([example.cells[..., :-1]]), features, self._texture([example]))
             pasted, seam = outputs.on_grid()[0].float().cpu().numpy()
-            truth = batch.edited[0, 0].cpu().numpy() > 0.5
+            truth = example.cells[..., -1] > LEVELS_A_UNIT / 2
             strongest = max(read_off(pasted, seam, np.ones_like(truth)).candidates, key=lambda one: one.logit)
             peaks.append(strongest.logit)
             is_edited.append(bool(example.cells[..., -1].any()))
@@ -275,10 +275,10 @@ class FusionTask(Task):
         return {"mcc": float(np.mean(overlaps)), "auc": area_under_roc(scores, flags), "found_at_2_percent": found}
 
     def parts(self, settings: dict[str, Any]) -> list[Part]:
-        channels = self._channels + method_channels(Context) * self.recipe.context
+        channels = self.examples.channels + method_channels(Context) * self.recipe.context
         inputs: dict[str, Shape] = {"cells": [1, len(channels), "rows", "columns"]}
         axes = {"rows": [MULTIPLE, 96, MAX_SIDE], "columns": [MULTIPLE, 128, MAX_SIDE]}
-        if self.recipe.network.get("texture"):
+        if self.recipe.network["texture"]:
             inputs["pixels"] = [1, 3, "height", "width"]
             axes |= {name: [NO_PIXELS.shape[1], 256, MAX_SIDE * MIN_CELL] for name in ("height", "width")}
         fusion = Part(
@@ -294,7 +294,7 @@ class FusionTask(Task):
         least, most = context_method.MIN_SIDE, context_method.MAX_SIDE
         context = Part(
             "context",
-            {"architecture": "dinov2", "rank": self.recipe.rank},
+            {"architecture": "dinov2"},
             {},
             inputs={"tokens": [1, "rows", "columns", 3 * context_method.TOKEN**2]},
             axes={"rows": [least, 17, most], "columns": [least, 23, most]},

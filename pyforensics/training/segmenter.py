@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -26,12 +25,10 @@ MIN_AREA, MAX_AREA = 0.004, 0.7
 
 
 class Segmenter:
-    """`folder` holds `facebook/sam-vit-base` as its hub has it. It runs on a GPU if PyTorch has one."""
+    """`folder` holds `facebook/sam-vit-base` as its hub has it."""
 
     def __init__(self, folder: Path) -> None:
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self._model: Any = SamModel.from_pretrained(folder, local_files_only=True).eval()
-        self._model.to(self._device)
+        self._model = SamModel.from_pretrained(folder, local_files_only=True).eval()
         self._model.vision_encoder.to(torch.bfloat16)
         self._global_attention = [
             (layer.attn, layer.attn.rel_pos_h.data, layer.attn.rel_pos_w.data)
@@ -44,15 +41,15 @@ class Segmenter:
         """int8 (segments, rows, columns) of logits, each stretched over the whole photo."""
         rows, columns = (LONG_SIDE, SHORT_SIDE) if pixels.shape[0] > pixels.shape[1] else (SHORT_SIDE, LONG_SIDE)
         small = cv2.resize(pixels, (columns * TOKEN, rows * TOKEN), interpolation=cv2.INTER_AREA)
-        embedding = self._embed(torch.from_numpy((small - IMAGENET_MEAN) / IMAGENET_DEVIATION).to(self._device))
-        points = (torch.tensor(PROMPTS) * torch.tensor([columns, rows]) * TOKEN).to(self._device)
-        labels = points.new_ones(1, len(PROMPTS), 1, dtype=torch.int)
+        embedding = self._embed(torch.from_numpy((small - IMAGENET_MEAN) / IMAGENET_DEVIATION))
+        points = torch.tensor(PROMPTS) * torch.tensor([columns, rows]) * TOKEN
+        labels = torch.ones(1, len(PROMPTS), 1, dtype=torch.int)
         sparse, dense = self._model.prompt_encoder(points[None, :, None], labels, None, None)
         positions = self._model.get_image_wide_positional_embeddings()[..., :rows, :columns]
-        with torch.autocast(self._device.type, torch.bfloat16):
+        with torch.autocast("cpu"):
             logits, quality = self._model.mask_decoder(embedding, positions, sparse, dense[..., :rows, :columns], True)
         kept = _distinct(logits[0].flatten(0, 1).float(), quality.flatten().float())
-        return (kept * LEVELS_A_LOGIT).round().clamp(-127, 127).to(torch.int8).cpu().numpy()
+        return (kept * LEVELS_A_LOGIT).round().clamp(-127, 127).to(torch.int8).numpy()
 
     def _embed(self, pixels: Tensor) -> Tensor:
         """The picture takes the top left of the model's canvas, and the empty rest is not computed."""
@@ -77,10 +74,9 @@ def _distinct(logits: Tensor, quality: Tensor) -> Tensor:
     shares = areas / masks.shape[1]
     good = (quality > MIN_PREDICTED_IOU) & (stability > MIN_STABILITY) & (shares > MIN_AREA) & (shares < MAX_AREA)
     common = masks @ masks.T
-    overlap = (common / (areas[:, None] + areas - common).clamp(min=1)).tolist()
-    order = quality.argsort(descending=True)
+    overlap = common / (areas[:, None] + areas - common).clamp(min=1)
     kept: list[int] = []
-    for index in order[good[order]].tolist():
-        if all(overlap[index][other] < MAX_OVERLAP for other in kept):
+    for index in quality.argsort(descending=True).tolist():
+        if good[index] and all(overlap[index, other] < MAX_OVERLAP for other in kept):
             kept.append(index)
     return logits[kept]

@@ -31,12 +31,10 @@ def start_from(parts: dict[str, nn.Module], folder: Path) -> None:
 
     context = folder.parent / "context" if bundle.is_shipped else folder / "context"
     if "head" in parts and "context" in bundle.built_on:
-        trained = Bundle.load(context).weights()
-        for name, weights in nn.ModuleDict({part: parts[part] for part in ("head", "adapters")}).state_dict().items():
-            if name in trained:
-                if trained[name].shape != weights.shape:
-                    raise ModelError(f"{context}: its adapters have another rank than the recipe's")
-                weights.copy_(torch.from_numpy(trained[name]))
+        head = Bundle.load(context).weights()
+        parts["head"].load_state_dict(
+            {name: torch.from_numpy(head[f"head.{name}"]) for name in parts["head"].state_dict()}
+        )
 
 
 def _fill_first_channels(weights: Tensor, learnt: Tensor) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -12,11 +11,6 @@ from pyforensics.backends import downloaded
 from pyforensics.logits import logistic
 from pyforensics.methods.base import Finding, Method
 from pyforensics.methods.scene import Scene
-
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Pictures = TypeVar("Pictures", np.ndarray, "Tensor")
 
 TOKEN = 14  # pixels of the reduced picture
 TOKENS = 384  # for any photo; 250 found clearly less, and the time grows faster than their number
@@ -30,21 +24,17 @@ def token_shape(height: int, width: int) -> tuple[int, int]:
     return rows, int(np.clip(round(TOKENS / rows), MIN_SIDE, MAX_SIDE))
 
 
-def reduced_picture(scene: Scene) -> np.ndarray:
-    """Upright, and a whole number of tokens a side."""
+def network_input(scene: Scene) -> np.ndarray:
+    """uint8 levels as float32 (1, rows, columns, 3 * TOKEN * TOKEN): each token's pixels, colour by colour."""
     height, width = scene.grid.height, scene.grid.width
     rows, columns = token_shape(height, width)
     stride = max(1, min(height // rows, width // columns) // (OVERSAMPLING * TOKEN))
     thinned = Image.fromarray(scene.host_pixels[stride // 2 :: stride, stride // 2 :: stride])
     reduced = thinned.resize((columns * TOKEN, rows * TOKEN), Image.Resampling.BICUBIC)
-    return scene.display.apply(np.asarray(reduced))
-
-
-def as_tokens(pictures: Pictures) -> Pictures:
-    """From (batch, height, width, 3) to (batch, rows, columns, each token's pixels, colour by colour)."""
-    batch, rows, columns = len(pictures), pictures.shape[1] // TOKEN, pictures.shape[2] // TOKEN
-    tokens = pictures.reshape(batch, rows, TOKEN, columns, TOKEN, 3).swapaxes(2, 3)
-    return tokens.swapaxes(4, 5).swapaxes(3, 4).reshape(batch, rows, columns, -1)
+    upright = scene.display.apply(np.asarray(reduced))
+    rows, columns = upright.shape[0] // TOKEN, upright.shape[1] // TOKEN
+    tokens = upright.reshape(rows, TOKEN, columns, TOKEN, 3).transpose(0, 2, 4, 1, 3)
+    return tokens.astype(np.float32, order="C").reshape(1, rows, columns, -1)
 
 
 class Context(Method):
@@ -58,7 +48,7 @@ class Context(Method):
 
     def find(self, scene: Scene) -> Finding:
         with scene.timed("context.front_end"):
-            tokens = scene.backend.upload(as_tokens(reduced_picture(scene)[None]).astype(np.float32))
+            tokens = scene.backend.upload(network_input(scene))
         with scene.timed("context.network"):
             features, logits = (output[0] for output in downloaded(scene.backend, *self.model.network(tokens)))
         with scene.timed("context.map"):

@@ -1,8 +1,7 @@
-"""The first blocks of DINOv2-small, frozen, with the adapters and the head that we train on them."""
+"""The first blocks of DINOv2-small, frozen, and the head that we train on them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -22,18 +21,10 @@ BACKBONE = {
 WIDTH, HEADS, TRAINED_SIDE = 384, 6, 37  # the backbone's channels, attention heads, and tokens a side
 READ_BLOCKS = (4, 8)  # 12 found no more, and 4 alone far less
 BACKBONE_FEATURES = WIDTH * len(READ_BLOCKS)
-ADAPTED = {  # the (outputs, inputs) of a block's linear layers
-    **dict.fromkeys(("query", "key", "value", "dense"), (WIDTH, WIDTH)),
-    "fc1": (4 * WIDTH, WIDTH),
-    "fc2": (WIDTH, 4 * WIDTH),
-}
-Factors = tuple[Tensor, Tensor]  # whose product is added to a layer's weights
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     queries, keys, values = (part.unflatten(2, (heads, -1)).transpose(1, 2) for part in (queries, keys, values))
-    if queries.is_cuda:
-        return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)
     # Written out, since the fused call is slower on a CPU in bfloat16, and exports with needless guards.
     shares = (queries * queries.shape[3] ** -0.5 @ keys.transpose(2, 3)).softmax(dim=3)
     return (shares @ values).transpose(1, 2).flatten(2)
@@ -64,35 +55,11 @@ class BackboneBlock(nn.Module):
         self.layer_scale1: Any = _group(lambda1=nn.Parameter(torch.empty(WIDTH)))
         self.layer_scale2: Any = _group(lambda1=nn.Parameter(torch.empty(WIDTH)))
 
-    def forward(self, x: Tensor, adapters: Mapping[str, Factors]) -> Tensor:
-        def linear(group: nn.Module, name: str, inputs: Tensor) -> Tensor:
-            layer = getattr(group, name)
-            # ONNX Runtime and TensorRT work this sum out once, so the adapters cost a photo nothing.
-            weight = torch.addmm(layer.weight, *adapters[name]) if adapters else layer.weight
-            return functional.linear(inputs, weight, layer.bias)
-
-        normed = self.norm1(x)
-        queries, keys, values = (linear(self.attention.attention, name, normed) for name in ("query", "key", "value"))
-        attended = _attend(queries, keys, values, HEADS)
-        x = x + linear(self.attention.output, "dense", attended) * self.layer_scale1.lambda1
-        hidden = functional.gelu(linear(self.mlp, "fc1", self.norm2(x)))
-        return x + linear(self.mlp, "fc2", hidden) * self.layer_scale2.lambda1
-
-
-class Adapters(nn.Module):
-    """A change of low rank to each linear layer of the backbone's blocks (LoRA; Hu et al., 2021). It starts at 0."""
-
-    def __init__(self, rank: int) -> None:
-        super().__init__()
-        self.up, self.down = nn.ParameterDict(), nn.ParameterDict()
-        for name, (outputs, inputs) in ADAPTED.items() if rank else ():
-            self.up[name] = torch.zeros(max(READ_BLOCKS), outputs, rank)
-            self.down[name] = torch.randn(max(READ_BLOCKS), rank, inputs) / inputs**0.5
-
-    def forward(self) -> list[dict[str, Factors]]:
-        """For each block, by layer."""
-        pairs = {name: list(zip(self.up[name].unbind(), self.down[name].unbind(), strict=True)) for name in self.up}
-        return [{name: pair[block] for name, pair in pairs.items()} for block in range(max(READ_BLOCKS))]
+    def forward(self, x: Tensor) -> Tensor:
+        normed, project = self.norm1(x), self.attention.attention
+        attended = _attend(project.query(normed), project.key(normed), project.value(normed), HEADS)
+        x = x + self.attention.output.dense(attended) * self.layer_scale1.lambda1
+        return x + self.mlp.fc2(functional.gelu(self.mlp.fc1(self.norm2(x)))) * self.layer_scale2.lambda1
 
 
 class Backbone(nn.Module):
@@ -107,7 +74,7 @@ class Backbone(nn.Module):
         )
         self.encoder: Any = _group(layer=nn.ModuleList(BackboneBlock() for _ in range(max(READ_BLOCKS))))
 
-    def forward(self, tokens: Tensor, adapters: Adapters) -> Tensor:
+    def forward(self, tokens: Tensor) -> Tensor:
         batch, rows, columns = tokens.shape[:3]
         colours = zip(tokens.chunk(3, dim=3), IMAGENET_MEAN.tolist(), IMAGENET_DEVIATION.tolist(), strict=True)
         levels = torch.cat([(plane - mean) / deviation for plane, mean, deviation in colours], dim=3)
@@ -117,8 +84,8 @@ class Backbone(nn.Module):
         x = x + (_bicubic_weights(columns, x.device) @ down.unflatten(1, (TRAINED_SIDE, WIDTH))).flatten(0, 1)
         x = torch.cat([(self.embeddings.cls_token + positions[:, :1]).expand(batch, -1, -1), x], dim=1)
         read = []
-        for number, (block, factors) in enumerate(zip(self.encoder.layer, adapters(), strict=True), 1):
-            x = block(x, factors)
+        for number, block in enumerate(self.encoder.layer, 1):
+            x = block(x)
             if number in READ_BLOCKS:
                 read.append(functional.layer_norm(x[:, 1:], (WIDTH,)))
         return torch.cat(read, dim=2).clamp(-INPUT_LIMIT, INPUT_LIMIT).unflatten(1, (rows, columns))
@@ -160,14 +127,13 @@ class Head(nn.Module):
 
 
 class ContextNetwork(nn.Module):
-    def __init__(self, rank: int = 0, **head: int) -> None:
+    def __init__(self, **head: int) -> None:
         super().__init__()
         self.backbone = Backbone()
-        self.adapters = Adapters(rank)
         self.head = Head(**head)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return self.head(self.backbone(tokens, self.adapters))
+        return self.head(self.backbone(tokens))
 
 
 ARCHITECTURES = {"dinov2": ContextNetwork}

@@ -14,8 +14,7 @@ from pyforensics.training.edits.fills import removed_object, widened
 from pyforensics.training.edits.layers import Layer, bounds, matched, selection
 from pyforensics.training.shapes import outline
 
-TILE_SIDES = 128, 448  # pixels that the model sees; its time follows their area
-MAX_EXTENT = 0.85  # of the picture's sides
+TILE_SIDES = 128, 320  # pixels that the model sees; its time follows their area
 ENLARGED_SHARE, MAX_ZOOM = 0.45, 3.0  # in a large photo, where tools work at a lower resolution
 RIM = 3  # pixels of a tile that are left for the feather
 ADDED_SHARE, REMOVED_SHARE = 0.4, 0.25  # of the tiles; the rest keep their content
@@ -26,8 +25,7 @@ def generative_fill(sources: Sources, canvas: Canvas, tile_rng: Rng, rng: Rng) -
     assert sources.autoencoder is not None
     zoom = log_uniform(tile_rng, 1.1, MAX_ZOOM) if canvas.is_large and tile_rng.random() < ENLARGED_SHARE else 1.0
     wanted = log_uniform(tile_rng, *TILE_SIDES) * log_uniform(tile_rng, 0.8, 1.25) ** np.array([1, -1])
-    room = np.multiply(canvas.shape, MAX_EXTENT / zoom)
-    rows, columns = (np.minimum(wanted, room) // LATENT * LATENT).astype(int).tolist()
+    rows, columns = (np.minimum(wanted, np.divide(canvas.shape, zoom)) // LATENT * LATENT).astype(int).tolist()
     height, width = int(rows * zoom), int(columns * zoom)
     top, left = tile_rng.integers(np.subtract(canvas.shape, (height, width)) + 1).tolist()
     tile = canvas.pixels[top : top + height, left : left + width].copy()
