@@ -82,5 +82,5 @@ def test_the_fusion_runs_without_context_while_that_method_is_under_way(monkeypa
         return find(scene)
 
     monkeypatch.setattr(context, "find", find_late)
-    monkeypatch.setattr(fusion, "_network", lambda inputs: fusion_ran.set() or network(inputs))
+    monkeypatch.setattr(fusion, "_network", lambda *inputs: fusion_ran.set() or network(*inputs))
     assert np.array_equal(analyzer.analyze(spliced).heatmap, result.heatmap)

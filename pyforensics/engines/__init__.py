@@ -47,7 +47,7 @@ def open_engine(bundles: Mapping[str, Bundle], backend: _core.Backend, engine: s
     """Loads every bundle, on that many threads. Only `devices.probe` shows that they work."""
     device = "cpu" if backend.on_host else "cuda"
     load = _engine(device, engine)
-    slowest_first = sorted(bundles, key=lambda kind: -len(bundles[kind].onnx))
+    slowest_first = sorted(bundles, key=lambda kind: (not bundles[kind].backbone, -len(bundles[kind].onnx)))
     loaded = in_order(lambda kind, _threads: load(bundles[kind], backend), slowest_first, threads)
     networks = dict(zip(slowest_first, loaded, strict=True))
     version = ", ".join(sorted({network.version for network in networks.values()}))

@@ -177,10 +177,8 @@ class FusionNetwork(nn.Module):
         context = _halved(inputs[:, CHANNELS:]) if self.context else None
         texture = None
         if pixels is not None:
-            half_size = [side // 2 for side in inputs.shape[2:]]
-            texture = functional.interpolate(
-                self.texture(pixels) * pixels.amax(dim=(1, 2, 3), keepdim=True).sign(), half_size
-            )
+            is_given = pixels.amax(dim=(1, 2, 3), keepdim=True).sign()
+            texture = functional.interpolate(self.texture(pixels) * is_given, [side // 2 for side in inputs.shape[2:]])
         scaled = self.scaled(inputs[:, :CHANNELS]).clamp(-self.limit, self.limit)
         return self.outputs(scaled, context, texture).on_grid()
 
