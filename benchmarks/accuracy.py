@@ -125,6 +125,7 @@ class Benchmark:
 
     def cut_outs(self) -> Iterator[Table]:
         yield everyday_edits.cut_outs(self.judge, self.pool("test"), self.args.segments)
+        yield everyday_edits.saved_by_an_editor(self.judge, self.pool("test"), self.args.segments)
 
     def passed_on(self) -> Iterator[Table]:
         forged = [one for name in ("casia1_splice", "columbia") for one in self.examples(name) if one.mask]

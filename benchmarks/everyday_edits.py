@@ -8,15 +8,17 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from judging import Case, Judge, counted
+from judging import Case, Judge, Judged, counted
 from tables import Table
 
 from pyforensics.evaluation.datasets import Example
 from pyforensics.evaluation.halves import saved_as_jpeg
 from pyforensics.evaluation.untouched import within
 from pyforensics.image import load_image
+from pyforensics.training.cameras import Jpeg, photoshop_tables
 from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.edits.cut_outs import find_subject
+from pyforensics.training.edits.fills import generated_look
 from pyforensics.training.edits.layers import Layer
 from pyforensics.training.marks import MARKS, with_marks
 from pyforensics.training.photos import PhotoPool
@@ -30,8 +32,7 @@ SKY = (160, 190, 240)
 def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
     """Objects of the test photos in the large test photos. One counts as found if the mask touches it."""
     sources = Sources(pool, Segments(segments, pool))
-    sizes = sources.sizes.prod(axis=1)
-    originals = np.flatnonzero(sizes >= min(MIN_ORIGINAL_PIXELS, sizes.max())).tolist()
+    originals = _large_photos(sources)
 
     def make(area: float, messaged: bool, in_sky: bool, photo: int) -> Case:
         rng, pixels = np.random.default_rng([7, photo]), pool.upright(photo).copy()
@@ -41,12 +42,8 @@ def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
         if in_sky:
             pixels[: height * 2 // 5] = SKY
         top = int(rng.integers(max(1, (height * 2 // 5 if in_sky else height) - rows)))
-        layer = Layer(layer.pixels, layer.alpha, top, int(rng.integers(max(1, width - columns)))).within(
-            (height, width)
-        )
-        layer.lay_on(pixels)
-        truth = np.zeros((height, width), np.uint8)
-        truth[layer.slices] = layer.alpha > 0.5
+        left = int(rng.integers(max(1, width - columns)))
+        truth = _laid_on(pixels, Layer(layer.pixels, layer.alpha, top, left)).view(np.uint8)
         pixels = saved_as_jpeg(pixels, 92)
         if messaged:
             pixels = saved_as_jpeg(within(pixels, 1600), 75)
@@ -60,8 +57,53 @@ def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
         "0.3% of the area, at quality 92": (0.003, False, False),
     }.items():
         found = judge.each(originals, partial(make, *how))
-        table.add(label, *(f"{np.mean([one.touches_truth for one in judged]):.0%}" for judged in found.values()))
+        table.add(label, *map(_share_found, found.values()))
     return table
+
+
+def saved_by_an_editor(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
+    """The large test photos at their own pixels, changed or not, and saved at Photoshop's "high", which is 4:4:4."""
+    sources = Sources(pool, Segments(segments, pool))
+    save = Jpeg(photoshop_tables("high"), subsampling=0)
+
+    def make(change: str, photo: int) -> Case:
+        rng, pixels = np.random.default_rng([9, photo]), pool.upright(photo).copy()
+        if change in MARKS:
+            pixels = with_marks(pixels, rng, kind=change)
+        if change != "object":
+            return save(pixels), None
+        layer = _object(sources, 0.001 * pixels[..., 0].size, rng)
+        top, left = rng.integers(np.maximum(1, np.subtract(pixels.shape[:2], layer.alpha.shape))).tolist()
+        soft = generated_look(layer.pixels, rng, max(pixels.shape))
+        truth = _laid_on(pixels, Layer(soft, layer.alpha, top, left))
+        return save(pixels), truth
+
+    originals = _large_photos(sources)
+    table = Table(f"{len(originals)} large photos saved by an editor", ["", *judge.choices])
+    found = judge.each(originals, partial(make, "object")).values()
+    table.add("a generated-looking object, 0.1% of the area: found", *map(_share_found, found))
+    table.add("unchanged: flagged", *map(counted, judge.each(originals, partial(make, "nothing")).values()))
+    marked = [(kind, photo) for i, kind in enumerate(MARKS) for photo in originals[i % 3 :: 3]]
+    table.add("with a harmless mark: flagged", *map(counted, judge.each(marked, lambda pair: make(*pair)).values()))
+    return table
+
+
+def _large_photos(sources: Sources) -> list[int]:
+    sizes = sources.sizes.prod(axis=1)
+    return np.flatnonzero(sizes >= min(MIN_ORIGINAL_PIXELS, sizes.max())).tolist()
+
+
+def _laid_on(pixels: np.ndarray, layer: Layer) -> np.ndarray:
+    """Changes the pixels, and returns where."""
+    layer = layer.within(pixels.shape[:2])
+    layer.lay_on(pixels)
+    truth = np.zeros(pixels.shape[:2], bool)
+    truth[layer.slices] = layer.alpha > 0.5
+    return truth
+
+
+def _share_found(judged: Sequence[Judged]) -> str:
+    return f"{np.mean([one.touches_truth for one in judged]):.0%}"
 
 
 def _object(sources: Sources, pixels: float, rng: np.random.Generator) -> Layer:

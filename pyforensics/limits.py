@@ -7,6 +7,7 @@ import numpy as np
 from pyforensics import _core
 from pyforensics.colour import LUMA_WEIGHTS
 from pyforensics.grid import Grid, block_sites
+from pyforensics.methods.jpeg_grid import COSINES
 from pyforensics.methods.scene import Scene
 from pyforensics.notes import Note
 
@@ -21,8 +22,7 @@ COMPRESSED_STEP = 4  # from JPEG quality 85 down
 DEGRADED_STEP = 6  # from quality 75 down
 SIZES = {4: "small", 8: "medium"}  # by the cell's side: up to 0.26 megapixels, and up to 1
 
-_SAMPLES = np.arange(_core.BLOCK) + 0.5
-_LOWEST_COSINES = np.cos(np.pi / _core.BLOCK * np.outer(np.arange(3), _SAMPLES)) * [[8**-0.5], [0.5], [0.5]]
+_LOWEST_COSINES = COSINES[:3]
 
 
 def condition_of(scene: Scene) -> str:

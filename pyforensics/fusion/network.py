@@ -157,7 +157,7 @@ class FusionNetwork(nn.Module):
         half = functional.relu(half)
         quarter = self.quarter(half)
         if context is not None:
-            quarter = quarter + self.context_to_quarter(functional.avg_pool2d(context, 2))
+            quarter = quarter + self.context_to_quarter(_halved(context))
         first = self.first_look(quarter)
         guess = self.first_guess(first)
 

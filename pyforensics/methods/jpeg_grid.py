@@ -11,6 +11,8 @@ from pyforensics.backends import Array
 from pyforensics.grid import block_sites
 
 BLOCK = _core.BLOCK
+COSINES = np.cos(np.pi / BLOCK * np.outer(np.arange(BLOCK), np.arange(BLOCK) + 0.5)) / 2  # JPEG's DCT
+COSINES[0] /= 2**0.5
 SITES = 384
 STEPS = np.arange(1, _core.COMB_SHAPE[0] + 1, dtype=np.float32)[:, None]
 CHANCE_DEVIATIONS = 2.5  # a comb's mean must top chance by this much

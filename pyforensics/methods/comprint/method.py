@@ -12,10 +12,12 @@ from pyforensics.backends import Array, downloaded
 from pyforensics.logits import logistic
 from pyforensics.methods import two_sources
 from pyforensics.methods.base import Finding, Method, Option
-from pyforensics.methods.comprint import fingerprint
+from pyforensics.methods.comprint import fingerprint, mark_check
+from pyforensics.methods.comprint.additions import find_additions
 from pyforensics.methods.comprint.fingerprint import Blocks
 from pyforensics.methods.jpeg_grid import BLOCK
 from pyforensics.methods.scene import Scene
+from pyforensics.methods.weights import identity_with
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,9 @@ class Split:
 class Comprint(Method):
     name = "comprint"
     caption = "Comprint: compression history"
+    version = 2
     has_weights = True
+    gives_candidates = True
     options = (
         Option(
             "comprint_features",
@@ -76,6 +80,10 @@ class Comprint(Method):
     feature_names = ("map", "towards_second_source", "distance", "agreement", "usable", "grid_strength")
     score_names = ("separation", "share")
     relative_cost = 1.5
+
+    @classmethod
+    def identity(cls) -> str:
+        return identity_with(cls.version, mark_check.WEIGHTS_FILE)
 
     def fingerprint(self, scene: Scene) -> np.ndarray:
         return fingerprint.full_size(scene, self.model)
@@ -102,13 +110,17 @@ class Comprint(Method):
         shown = features["map"]
         if self.chosen["comprint_features"] == "cooccurrences":
             shown = ceiling * self._by_cooccurrences(scene, blocks.on_grid(scene, split.second) > 0.5, assessed)
+        with scene.timed("comprint.additions"):
+            candidates = find_additions(scene)
+            for candidate in candidates:
+                shown = np.maximum(shown, candidate.fields[0] * assessed * logistic(np.float32(candidate.logit)))
         scores = {"separation": split.separation, "share": float(split.second.sum() / judged.sum())}
         details = {
             "grid_origin": [blocks.top, blocks.left],
             "grid_steps": scene.jpeg_grid.steps,
             "features": self.chosen["comprint_features"],
         }
-        return Finding(shown, assessed, scores, features, details=details)
+        return Finding(shown, assessed, scores, features, candidates, details)
 
     def _sampling(self, cell: int) -> tuple[int, int]:
         """The stride between the blocks that are read, and how many of them a side are averaged."""

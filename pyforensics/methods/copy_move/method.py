@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 
 import numpy as np
@@ -16,6 +15,7 @@ from pyforensics.methods.copy_move.seam import pasted_index
 from pyforensics.methods.copy_move.search import AreaMatch, Plane, mapped
 from pyforensics.methods.copy_move.settings import SETTINGS
 from pyforensics.methods.scene import Scene
+from pyforensics.methods.weights import identity_with
 
 
 class CopyMove(Method):
@@ -28,7 +28,7 @@ class CopyMove(Method):
 
     @classmethod
     def identity(cls) -> str:
-        return f"{cls.version} {hashlib.sha256(WEIGHTS_FILE.read_bytes()).hexdigest()}"
+        return identity_with(cls.version, WEIGHTS_FILE)
 
     def find(self, scene: Scene) -> Finding:
         with scene.timed("copy_move.search"):

@@ -2,28 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from pyforensics.errors import ModelError
 from pyforensics.logits import logistic
+from pyforensics.methods.weights import Weights, read_weights
 
-Weights = Mapping[str, np.ndarray]
 WEIGHTS_FILE = Path(__file__).with_name("weights.npz")
 CHECK_MEMBERS = 2  # trained apart, they seldom take the same look-alike for a clone
 DILATIONS = (1, 2, 4, 8, 1)  # of the outline's 3x3 layers
 
 
-@cache
 def shipped_weights() -> Weights:
-    try:
-        with np.load(WEIGHTS_FILE) as stored:
-            return dict(stored)
-    except (OSError, ValueError) as error:
-        raise ModelError(f"{WEIGHTS_FILE}: cannot read the copy-move weights ({error})") from error
+    return read_weights(WEIGHTS_FILE)
 
 
 def _standardised(weights: Weights, name: str, values: np.ndarray) -> np.ndarray:

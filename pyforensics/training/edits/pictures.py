@@ -47,7 +47,7 @@ def make_picture(
         pixels = pixels.copy()
         _apply(generative_fill(sources, canvas, fill_rng, rng), pixels, mask)
     elif edited:
-        pixels, mask = _edited(sources, canvas, rng)
+        pixels, mask = with_edits(sources, canvas, rng)
 
     if rng.random() < 0.2:
         pixels = retouched(pixels, rng)
@@ -72,7 +72,8 @@ def make_picture(
     return Sample(np.ascontiguousarray(pixels), mask)
 
 
-def _edited(sources: Sources, canvas: Canvas, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+def with_edits(sources: Sources, canvas: Canvas, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+    """The picture after one to three edits, and their mask."""
     while True:
         pixels, mask = canvas.pixels.copy(), np.zeros(canvas.shape, bool)
         for _ in range(rng.choice((1, 2, 3), p=(0.82, 0.13, 0.05))):
