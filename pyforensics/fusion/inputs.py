@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pyforensics.grid import MIN_CELL
+from pyforensics.grid import MIN_CELL, Grid
 from pyforensics.methods.base import Finding, Method
 from pyforensics.methods.scene import Scene
 from pyforensics.methods.statistics import STATISTICS
@@ -42,10 +42,15 @@ def network_input(scene: Scene, findings: Mapping[str, Finding], channels: Seque
     return _fill(np.zeros((len(channels), *shape), np.float32), scene, planes | _planes_of(findings), channels)
 
 
+def is_small(grid: Grid) -> bool:
+    """Only a small picture's pixels are read, since the cost follows their number."""
+    return grid.cell == MIN_CELL
+
+
 def pixel_input(scene: Scene) -> np.ndarray:
-    """(3, height, width), mirrored outwards to cover the padded grid. Only a small picture's pixels are read, since the
-    cost follows their number; and not where some are hidden, since the step to those would look like a cut."""
-    if scene.grid.cell > MIN_CELL or scene.hidden.any():
+    """(3, height, width), mirrored outwards to cover the padded grid. There are none where some are hidden, since the
+    step to those would look like a cut."""
+    if not is_small(scene.grid) or scene.hidden.any():
         return NO_PIXELS
     padding = [(0, -side % (MULTIPLE * MIN_CELL)) for side in scene.host_pixels.shape[:2]]
     return np.pad(scene.host_pixels.transpose(2, 0, 1), [(0, 0), *padding], "symmetric").astype(np.float32, order="C")

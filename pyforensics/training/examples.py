@@ -18,9 +18,9 @@ from tqdm import tqdm
 from pyforensics.backends import cpu_backend
 from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
 from pyforensics.evaluation import datasets
-from pyforensics.fusion.inputs import channel_names, network_input
+from pyforensics.fusion.inputs import channel_names, is_small, network_input
 from pyforensics.fusion.network import FusionNetwork
-from pyforensics.grid import MIN_CELL, Grid
+from pyforensics.grid import Grid
 from pyforensics.image import load_image
 from pyforensics.layers import LEVELS_A_UNIT
 from pyforensics.methods import context
@@ -144,7 +144,7 @@ class ExampleStore(Dataset[int]):
         if self.backbone:
             with torch.autocast("cpu", enabled=self.bfloat16):
                 features = self._backbone(torch.from_numpy(context.network_input(scene)))[0].float().numpy()
-        arrays = _packed(cells), _packed(features), sample.pixels if cell == MIN_CELL else sample.pixels[:0]
+        arrays = _packed(cells), _packed(features), sample.pixels if is_small(scene.grid) else sample.pixels[:0]
         return Example(*(np.ascontiguousarray(array.swapaxes(0, 1) if is_portrait else array) for array in arrays))
 
 
