@@ -26,7 +26,7 @@ class Tuning:
     usual_quantile: float = 0.9  # of those sums: what this photo gives with no edit,
     usual_weight: float = 3  # which is taken off so many times
     min_excess: float = 40  # of a window, to be part of an area
-    even_excess: float = 90  # at which the logit is 0
+    even_excess: float = 160  # at which the logit is 0; no threshold photo has as much
     steepness: float = 3  # logits for e times as much
     max_logit: float = 8
     max_areas: int = 8
