@@ -104,6 +104,8 @@ def test_marks_are_left_alone(opened, kind):
 
 def test_it_is_the_mark_check_that_spares_a_logo(monkeypatch, opened):
     marked = cv2.circle(opened.copy(), (400, 300), 70, (200, 60, 150), -1, cv2.LINE_AA)
+    for line, text in enumerate(("NEWS", "24/7")):
+        cv2.putText(marked, text, (348, 295 + 38 * line), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (90, 190, 80), 3, cv2.LINE_AA)
     assert max(logits(by_an_editor(marked))) < 0
     monkeypatch.setattr(mark_check, "photo_logits", lambda _, planes: np.full(len(planes), 9))
     assert max(logits(by_an_editor(marked))) > 2
