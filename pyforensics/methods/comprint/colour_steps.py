@@ -40,8 +40,8 @@ class Halving(NamedTuple):
     def coefficients(self, pixels: np.ndarray, places: np.ndarray) -> np.ndarray:
         """(places, 2, 63): both colour planes' AC coefficients, for macroblocks at (row, column) off the border."""
         squares = squares_around(pixels, places, self.margin)
-        rows = squares.reshape(-1, len(self.across)).astype(np.float32) @ self.across
-        both = self.down @ rows.reshape(*squares.shape[:2], 2 * BLOCK)
+        # A product for each macroblock: one for all of them would wake BLAS's threads, which then spin beside ours.
+        both = self.down @ (squares.reshape(*squares.shape[:2], len(self.across)).astype(np.float32) @ self.across)
         return both.reshape(-1, BLOCK, 2, BLOCK).swapaxes(1, 2).reshape(-1, 2, BLOCK * BLOCK)[..., 1:]
 
 

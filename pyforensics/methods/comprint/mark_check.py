@@ -39,7 +39,6 @@ def photo_logits(weights: Mapping[str, Any], planes: Any) -> Any:
     hidden = planes
     for index, (size, _) in enumerate(LAYERS):
         count, side = len(hidden), hidden.shape[1] // size
-        joined = hidden.reshape(count, side, size, side, -1).swapaxes(2, 3).reshape(count * side * side, -1)
+        joined = hidden.reshape(count, side, size, side, -1).swapaxes(2, 3).reshape(count, side, side, -1)
         hidden = (joined @ weights[f"weight_{index}"] + weights[f"bias_{index}"]).clip(min=0)
-        hidden = hidden.reshape(count, side, side, -1)
     return hidden.mean(axis=(1, 2)) @ weights["weight_out"] + weights["bias_out"]
