@@ -79,6 +79,12 @@ def _over_square(pick: np.ufunc, values: np.ndarray, radius: int) -> np.ndarray:
     return values
 
 
+def squares_at(pixels: np.ndarray, corners: np.ndarray, side: int) -> np.ndarray:
+    """(corners, side, side, RGB), for corners at (top, left)."""
+    tops, lefts = corners.T
+    return np.lib.stride_tricks.sliding_window_view(pixels, (side, side, 3))[tops, lefts, 0]
+
+
 def block_sites(height: int, width: int, limit: int) -> np.ndarray:
     """Corners of 8x8 blocks, spread evenly whatever the image's shape, with room to shift each by 7 pixels."""
     rows, columns = ((side - _core.BLOCK + 1) // _core.BLOCK for side in (height, width))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyforensics import _core
 from pyforensics.colour import LUMA_WEIGHTS
-from pyforensics.grid import Grid, block_sites
+from pyforensics.grid import Grid, block_sites, squares_at
 from pyforensics.methods.jpeg_grid import COSINES
 from pyforensics.methods.scene import Scene
 from pyforensics.notes import Note
@@ -81,5 +81,4 @@ def _blockiest_origin(pixels: np.ndarray) -> tuple[int, int]:
 
 
 def _sampled_blocks(pixels: np.ndarray, origin: tuple[int, int], side: int = _core.BLOCK) -> np.ndarray:
-    tops, lefts = (block_sites(pixels.shape[0], pixels.shape[1], SAMPLED_BLOCKS) + origin).T
-    return np.lib.stride_tricks.sliding_window_view(pixels, (side, side, 3))[tops, lefts, 0]
+    return squares_at(pixels, block_sites(pixels.shape[0], pixels.shape[1], SAMPLED_BLOCKS) + origin, side)

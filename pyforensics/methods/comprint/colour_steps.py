@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyforensics.colour import CHROMA_WEIGHTS
+from pyforensics.grid import squares_at
 from pyforensics.methods.jpeg_grid import BLOCK, COSINES
 
 MACROBLOCK = 2 * BLOCK  # pixels that one block of 4:2:0 colour covers
@@ -51,9 +52,7 @@ INTERPOLATED = Halving.with_taps(2**0.5 * (8**0.5 - 3) ** np.abs(np.arange(-3, 4
 
 
 def squares_around(pixels: np.ndarray, places: np.ndarray, margin: int) -> np.ndarray:
-    side = MACROBLOCK + 2 * margin
-    tops, lefts = (places * MACROBLOCK - margin).T
-    return np.lib.stride_tricks.sliding_window_view(pixels, (side, side, 3))[tops, lefts, 0]
+    return squares_at(pixels, places * MACROBLOCK - margin, MACROBLOCK + 2 * margin)
 
 
 def seen_steps(coefficients: np.ndarray) -> np.ndarray:
