@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from pyforensics.training.photos import PhotoPool
 from pyforensics.training.segments import Segments
 
 MIN_ORIGINAL_PIXELS = 2_000_000
+OBJECTS_A_PHOTO = 3  # one at a time
 FEATHER = 1.5  # pixels
 SKY = (160, 190, 240)
 
@@ -34,8 +36,9 @@ def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
     sources = Sources(pool, Segments(segments, pool))
     originals = _large_photos(sources)
 
-    def make(area: float, messaged: bool, in_sky: bool, photo: int) -> Case:
-        rng, pixels = np.random.default_rng([7, photo]), pool.upright(photo).copy()
+    def make(area: float, messaged: bool, in_sky: bool, trial: tuple[int, int]) -> Case:
+        photo, draw = trial
+        rng, pixels = np.random.default_rng([7, photo, draw]), pool.upright(photo).copy()
         height, width = pixels.shape[:2]
         layer = _object(sources, area * height * width, rng)
         rows, columns = layer.alpha.shape
@@ -49,14 +52,15 @@ def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
             pixels = saved_as_jpeg(within(pixels, 1600), 75)
         return pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
-    table = Table(f"Unseen cut-outs in {len(originals)} large photos: found", ["", *judge.choices])
+    trials = list(itertools.product(originals, range(OBJECTS_A_PHOTO)))
+    table = Table(f"{len(trials)} unseen cut-outs in {len(originals)} large photos: found", ["", *judge.choices])
     for label, how in {
         "3% of the area, at quality 92": (0.03, False, False),
         "then at 1600 pixels and quality 75": (0.03, True, False),
         "in a flat sky": (0.03, False, True),
         "0.3% of the area, at quality 92": (0.003, False, False),
     }.items():
-        found = judge.each(originals, partial(make, *how))
+        found = judge.each(trials, partial(make, *how))
         table.add(label, *map(_share_found, found.values()))
     return table
 

@@ -76,7 +76,8 @@ def _examples_with_masks(folder: Path) -> list[Any]:
 @click.argument("photos", type=FOLDER)
 @option("--sam", type=FOLDER, required=True, help="A copy of facebook/sam-vit-base.")
 @option("--out", type=NEW_FOLDER, default="segments")
-def segment(photos: Path, sam: Path, out: Path) -> None:
+@option("--bfloat16", is_flag=True, help="Faster with AVX-512 BF16 or AMX, and far slower without.")
+def segment(photos: Path, sam: Path, out: Path, bfloat16: bool) -> None:
     """Outlines the objects in training photos, for `train fusion --segments`. It goes on where it stopped."""
     from pyforensics.training.photos import PhotoPool
     from pyforensics.training.segmenter import Segmenter
@@ -84,5 +85,5 @@ def segment(photos: Path, sam: Path, out: Path) -> None:
 
     with tempfile.TemporaryDirectory() as cache:
         pool = PhotoPool.from_folder(photos, Path(cache))
-        Segments(out, pool).make_missing(Segmenter(sam))
+        Segments(out, pool).make_missing(Segmenter(sam, bfloat16))
     click.echo(f"Outlined {len(pool)} photos in {printable(str(out))}")

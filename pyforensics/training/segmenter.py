@@ -27,9 +27,10 @@ MIN_AREA, MAX_AREA = 0.004, 0.7
 class Segmenter:
     """`folder` holds `facebook/sam-vit-base` as its hub has it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, bfloat16: bool = False) -> None:
+        self._precision = torch.bfloat16 if bfloat16 else torch.float32
         self._model = SamModel.from_pretrained(folder, local_files_only=True).eval()
-        self._model.vision_encoder.to(torch.bfloat16)
+        self._model.vision_encoder.to(self._precision)
         self._global_attention = [
             (layer.attn, layer.attn.rel_pos_h.data, layer.attn.rel_pos_w.data)
             for layer in self._model.vision_encoder.layers
@@ -46,7 +47,7 @@ class Segmenter:
         labels = torch.ones(1, len(PROMPTS), 1, dtype=torch.int)
         sparse, dense = self._model.prompt_encoder(points[None, :, None], labels, None, None)
         positions = self._model.get_image_wide_positional_embeddings()[..., :rows, :columns]
-        with torch.autocast("cpu"):
+        with torch.autocast("cpu", enabled=self._precision == torch.bfloat16):
             logits, quality = self._model.mask_decoder(embedding, positions, sparse, dense[..., :rows, :columns], True)
         kept = _distinct(logits[0].flatten(0, 1).float(), quality.flatten().float())
         return (kept * LEVELS_A_LOGIT).round().clamp(-127, 127).to(torch.int8).numpy()
@@ -54,7 +55,7 @@ class Segmenter:
     def _embed(self, pixels: Tensor) -> Tensor:
         """The picture takes the top left of the model's canvas, and the empty rest is not computed."""
         encoder = self._model.vision_encoder
-        tokens = encoder.patch_embed.projection(pixels.permute(2, 0, 1)[None].bfloat16()).permute(0, 2, 3, 1)
+        tokens = encoder.patch_embed.projection(pixels.permute(2, 0, 1)[None].to(self._precision)).permute(0, 2, 3, 1)
         rows, columns = tokens.shape[1:3]
         for attention, down, across in self._global_attention:
             middle = len(down) // 2
