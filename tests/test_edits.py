@@ -2,6 +2,7 @@
 
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -10,12 +11,13 @@ from PIL import Image
 from pyforensics import Analyzer
 from pyforensics.architectures import build, from_bundle
 from pyforensics.errors import ModelError
+from pyforensics.evaluation.metrics import Confusion
 from pyforensics.fusion.network import Outputs
 from pyforensics.layers import LEVELS_A_UNIT
 from pyforensics.models import SHIPPED, Bundle
 from pyforensics.training.autoencoder import Autoencoder
 from pyforensics.training.edit_losses import fusion_loss
-from pyforensics.training.edits.canvas import Sources, make_canvas
+from pyforensics.training.edits.canvas import Canvas, Sources, make_canvas, reduced_canvas
 from pyforensics.training.edits.generative import generative_fill
 from pyforensics.training.edits.pastes import pasted_object
 from pyforensics.training.edits.pictures import EDITS, make_picture
@@ -65,6 +67,31 @@ def test_an_edit_changes_the_picture_under_its_layer_alone(sources, edit):
             assert not changed[alpha == 0].any()
             made += changed[alpha > 0.5].mean() > 0.5
     assert made >= 3
+
+
+def test_a_reduced_canvas_has_its_segments_where_the_photo_had_them(tmp_path):
+    dark = np.zeros((1120, 1680, 3), np.uint8)
+    Image.fromarray(cv2.circle(dark, (845, 565), 200, (200, 200, 200), -1)).save(tmp_path / "disc.png")
+    pool = PhotoPool([tmp_path / "disc.png"], tmp_path / "cache")
+    segments = Segments(tmp_path / "segments", pool)
+    segments.make_missing(disc)
+    for rng in map(np.random.default_rng, range(6)):
+        canvas = reduced_canvas(Sources(pool, segments), (256, 384), rng)
+        bright = canvas.pixels.mean(axis=2) > (canvas.pixels.mean(axis=2).max() + canvas.pixels.mean(axis=2).min()) / 2
+        assert canvas.shape == (256, 384) and canvas.reduction > 1.2
+        assert Confusion.of_mask(canvas.segment(rng, 0, 1) > 0, bright).iou > 0.9
+
+
+def test_a_paste_that_was_reduced_with_its_picture_has_a_narrower_rim(sources):
+    def rim(reduction):
+        widths = []
+        for rng in map(np.random.default_rng, range(40)):
+            canvas = Canvas(0, np.zeros((192, 256, 3), np.uint8), [], reduction)
+            if (layer := pasted_object(sources, canvas, rng)) and (layer.alpha > 0.5).any():
+                widths.append((layer.alpha * (1 - layer.alpha)).sum() / np.sqrt(layer.alpha.sum()))
+        return np.mean(widths)
+
+    assert rim(3.0) < 0.8 * rim(1.0)
 
 
 def test_pictures_repeat_and_only_edited_ones_have_a_mask(sources):

@@ -18,6 +18,7 @@ MIN_CHOICE = 8  # photos
 LARGE_SIDE = 1100  # pixels; a larger picture is mostly a camera's own
 MAX_ENLARGEMENT = 2.3  # of a web photo, to stand in for a phone's: large photos are few, and show few kinds of subject
 MAX_PLAIN_CURVATURE = 3.5  # grey levels
+MIN_REDUCTION, MAX_REDUCTION = 1.25, 4.0  # of a photo that is passed on
 MCU = 16  # a crop at a multiple of this keeps the photo's JPEG grid
 
 
@@ -52,6 +53,7 @@ class Canvas:
     photo: int
     pixels: np.ndarray
     segments: list[np.ndarray]  # small maps of logits, stretched over `pixels`
+    reduction: float = 1.0  # by which it stands for a larger picture, in which the edit was made
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,12 +89,8 @@ def make_canvas(sources: Sources, shape: tuple[int, int], rng: Rng, like: int | 
     is_native &= largest_zoom >= 1
     closer = largest_zoom * (1 - 0.6 * rng.random() ** 2)  # varied views, so that no photo is learnt by heart
     zoom = 1.0 if is_native else max(closer, min(largest_zoom, 1.1))
-    height, width = int(shape[0] * zoom), int(shape[1] * zoom)
-    top, left = int(rng.beta(2, 2) * (whole.shape[0] - height)), int(rng.beta(2, 2) * (whole.shape[1] - width))
-    if is_native and rng.random() < 0.8:
-        top, left = top // MCU * MCU, left // MCU * MCU
-    pixels = np.ascontiguousarray(whole[top : top + height, left : left + width])
-    segments = [_cut(one, whole.shape, top, left, height, width) for one in sources.segments.of(photo)]
+    step = MCU if is_native and rng.random() < 0.8 else 1
+    pixels, segments = _part_of(whole, sources.segments.of(photo), np.multiply(shape, zoom), step, rng)
     if is_native:
         return Canvas(photo, Jpeg.random(rng, 60, 98)(pixels) if rng.random() < 0.15 else pixels, segments)
 
@@ -103,6 +101,28 @@ def make_canvas(sources: Sources, shape: tuple[int, int], rng: Rng, like: int | 
     if rng.random() < (0.7 if zoom < 0.8 else 0.15):
         pixels = Sensor.random(rng)(pixels, rng)
     return Canvas(photo, Jpeg.random(rng, 60, 99)(pixels) if rng.random() < 0.7 else pixels, canvas.segments)
+
+
+def reduced_canvas(sources: Sources, shape: tuple[int, int], rng: Rng) -> Canvas:
+    """Much of a photo, reduced as a messaging app does. That erases its history, and makes every edge as sharp as a
+    cut. Editing it as it is costs a fraction of editing the photo and reducing the result."""
+    photo = sources.draw(rng, (shape[0] * MIN_REDUCTION, shape[1] * MIN_REDUCTION))
+    whole = sources.pool.upright(photo)
+    largest_zoom = min(whole.shape[0] / shape[0], whole.shape[1] / shape[1])
+    zoom = min(largest_zoom, rng.uniform(MIN_REDUCTION, MAX_REDUCTION))
+    pixels, segments = _part_of(whole, sources.segments.of(photo), np.multiply(shape, zoom), 1, rng)
+    canvas = Canvas(photo, resized(pixels, *shape, random_method(rng)), segments)
+    return Canvas(photo, _restaged(canvas, rng), segments, max(zoom, 1.0))
+
+
+def _part_of(
+    whole: np.ndarray, segments: list[np.ndarray], size: np.ndarray, step: int, rng: Rng
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A crop, mostly near the middle, whose corner is at a multiple of `step`; and the segments over it."""
+    height, width = size.astype(int).tolist()
+    top, left = (int(rng.beta(2, 2) * room) // step * step for room in np.subtract(whole.shape[:2], (height, width)))
+    pixels = np.ascontiguousarray(whole[top : top + height, left : left + width])
+    return pixels, [_cut(one, whole.shape, top, left, height, width) for one in segments]
 
 
 def _cut(logits: np.ndarray, whole: tuple[int, ...], top: int, left: int, height: int, width: int) -> np.ndarray:

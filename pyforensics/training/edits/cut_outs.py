@@ -15,7 +15,8 @@ from pyforensics.training.edits.layers import MARGIN, Layer, anti_aliased, bound
 from pyforensics.training.retouching import regraded, saturated
 
 USUAL_ENLARGEMENT = 1.7  # at most, since editors avoid a source that would look blurred
-MARQUEE_SHARE, ROUND_MARQUEE_SHARE = 0.1, 0.5  # of the cut-outs, and of round ones, are made with an ellipse
+AUTOMATIC_SHARE = 0.25  # of the cut-outs keep the segmenter's outline, feathered, as "select subject" gives it
+MARQUEE_SHARE, ROUND_MARQUEE_SHARE = 0.1, 0.5  # of the rest, and of round ones, are made with an ellipse
 MIN_ROUNDNESS = 0.84  # an object's overlap with its ellipse
 PEN_SHARE = 0.65  # of the others
 ANTI_ALIASED_SHARE = 0.6  # of both kinds; without them, only drawn marks would have a perfectly smooth outline
@@ -100,6 +101,8 @@ def cut_out(
 
 def _traced(field: np.ndarray, colours: np.ndarray, rng: Rng) -> np.ndarray:
     """The object's alpha, as a selection tool leaves it. Most give a cleaner outline than a segmenter does."""
+    if rng.random() < AUTOMATIC_SHARE:
+        return cv2.GaussianBlur((field > 0).astype(np.float32), (0, 0), log_uniform(rng, 0.9, 2.4))
     selected = tightened(field, colours, rng)
     ellipse = _fitted_ellipse(selected)
     is_round = Confusion.of_mask(ellipse > 0, selected).iou > MIN_ROUNDNESS

@@ -30,6 +30,11 @@ class Layer:
         part = np.s_[top - self.top : shape[0] - self.top, left - self.left : shape[1] - self.left]
         return Layer(np.ascontiguousarray(self.pixels[part]), np.ascontiguousarray(self.alpha[part]), top, left)
 
+    def reduced(self, factor: float) -> Layer:
+        size = [max(1, round(side / factor)) for side in self.alpha.shape[::-1]]
+        pixels, alpha = (cv2.resize(part, size, interpolation=cv2.INTER_AREA) for part in (self.pixels, self.alpha))
+        return Layer(pixels, alpha, round(self.top / factor), round(self.left / factor))
+
     def lay_on(self, picture: np.ndarray) -> None:
         below = np.ascontiguousarray(picture[self.slices])
         picture[self.slices] = cv2.blendLinear(np.ascontiguousarray(self.pixels), below, self.alpha, 1 - self.alpha)

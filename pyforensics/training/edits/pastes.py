@@ -16,6 +16,7 @@ from pyforensics.training.shapes import outline
 
 MAX_ENLARGEMENT = 7.0  # of a picture from the web in a camera's photo, where the blur shows only close up
 MIN_PIXELS = 200
+MAX_TRACED_PIXELS = 200_000  # of a cut-out before it is reduced, which bounds its time
 MIN_PLAIN_SHARE, ON_PLAIN_SHARE = 0.15, 0.7  # with that much sky or wall, so many objects are put in it
 CORNER_SHARE = 0.12  # of the objects go where logos do, or anything there would pass for one
 
@@ -33,9 +34,12 @@ def pasted_object(sources: Sources, canvas: Canvas, rng: Rng) -> Layer | None:
     area = random_area(canvas, rng) if replaced is None else (replaced > 0).mean() * rng.uniform(1, 1.4)
     like = canvas.photo if rng.random() < 0.35 else None
     enlargement = MAX_ENLARGEMENT if rng.random() < (0.6 if canvas.is_large else 0.12) else USUAL_ENLARGEMENT
-    found = cut_out(sources, area * math.prod(canvas.shape), rng, like, enlargement)
+    pixels = area * math.prod(canvas.shape)
+    reduction = max(1.0, min(canvas.reduction, math.sqrt(MAX_TRACED_PIXELS / pixels)))
+    found = cut_out(sources, pixels * reduction**2, rng, like, enlargement * reduction)
     if found is None:
         return None
+    found = found._replace(layer=found.layer.reduced(reduction))
     layer = matched(_placed(found, canvas, replaced, rng), canvas.pixels, rng)
     if replaced is None and rng.random() < 0.2 and (front := canvas.segment(rng, 0.01, 0.4)) is not None:
         behind = layer.alpha * (1 - selection(np.ascontiguousarray(front[layer.slices] > 0), rng, 1.5))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from pyforensics.training.cameras import Jpeg, Rng, log_uniform, random_method, resized
 from pyforensics.training.edits import fills, pastes
-from pyforensics.training.edits.canvas import Canvas, Sources, make_canvas
+from pyforensics.training.edits.canvas import Canvas, Sources, make_canvas, reduced_canvas
 from pyforensics.training.edits.generative import generative_fill
 from pyforensics.training.edits.layers import Layer
 from pyforensics.training.marks import Spot, with_marks
@@ -21,7 +23,8 @@ EDITS = {
     fills.removed_object: 0.09,
     fills.regenerated_area: 0.04,
 }
-AFTERWARDS = {"lossless": 0.19, "jpeg": 0.48, "web": 0.33}  # "web" is resized, and saved once or twice
+# "web" is resized a little, and saved once or twice; "messaged" is much reduced, and saved once.
+AFTERWARDS = {"lossless": 0.15, "jpeg": 0.35, "web": 0.2, "messaged": 0.3}
 AFTER_A_FILL = {"lossless": 0.35, "jpeg": 0.55, "web": 0.1}  # little of its texture survives the web
 MARKED_SHARE = 0.38  # of edited and untouched pictures alike, or a mark would speak for one of them
 POINTERS = ("circle", "circle", "box", "arrow")
@@ -39,7 +42,8 @@ def make_picture(
     enlargement = 1.0
     if afterwards == "web":
         enlargement = min(log_uniform(scene_rng, 0.9, 2.5), MAX_WORKING_SIDE / max(shape))
-    canvas = make_canvas(sources, (round(shape[0] * enlargement), round(shape[1] * enlargement)), scene_rng)
+    working_shape = round(shape[0] * enlargement), round(shape[1] * enlargement)
+    canvas = (reduced_canvas if afterwards == "messaged" else make_canvas)(sources, working_shape, scene_rng)
     if scene_rng.random() < 0.08:
         canvas = _with_blank_area(canvas, scene_rng)
     pixels, mask = canvas.pixels, np.zeros(canvas.shape, bool)
@@ -62,7 +66,7 @@ def make_picture(
         pixels = Jpeg.random(rng, 78, 98)(pixels) if rng.random() < 0.45 else pixels
         pixels = resized(pixels, *shape, random_method(rng))
         mask = cv2.resize(mask.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-    is_screenshot = afterwards == "web" and rng.random() < 0.1
+    is_screenshot = afterwards in ("web", "messaged") and rng.random() < 0.1
     if afterwards == "jpeg" and rng.random() < 0.3:
         pixels = Jpeg.of_an_editor(rng)(pixels)
     elif afterwards != "lossless" and not is_screenshot:
@@ -107,7 +111,7 @@ def _with_blank_area(canvas: Canvas, rng: Rng) -> Canvas:
     sky = (255, 255, 255) if rng.random() < 0.4 else np.sort(rng.integers(90, 256, 3))
     pixels = canvas.pixels.copy()
     Layer(np.full_like(pixels, sky), np.clip(segment / 2 + 0.5, 0, 1)).lay_on(pixels)
-    return Canvas(canvas.photo, pixels, canvas.segments)
+    return replace(canvas, pixels=pixels)
 
 
 def _spot(canvas: Canvas, mask: np.ndarray, rng: Rng) -> Spot | None:
