@@ -107,7 +107,7 @@ def _laid_on(pixels: np.ndarray, layer: Layer) -> np.ndarray:
 
 
 def _share_found(judged: Sequence[Judged]) -> str:
-    return f"{np.mean([one.touches_truth for one in judged]):.0%}"
+    return f"{np.mean([one.touches_truth for one in judged]):.1%}"
 
 
 def _object(sources: Sources, pixels: float, rng: np.random.Generator) -> Layer:
