@@ -29,7 +29,18 @@ TABLE_3 = {  # seconds on a V100, for Columbia and DSO-1, from the SISL paper
     "SISL": (0.35, 8.05),
 }
 CHOICES = {"default": None, "embedded": EMBEDDED, "SISL": ["sisl"], "Comprint": ["comprint"]}
-STAGES = ("decode", "statistics", "jpeg_grid", "front_end", "network", "clustering", "map", "fusion", "decision")
+STAGES = (
+    "decode",
+    "statistics",
+    "jpeg_grid",
+    "front_end",
+    "network",
+    "clustering",
+    "map",
+    "fusion",
+    "outline",
+    "decision",
+)
 TENTH, LARGEST = (3795, 2846), (12000, 9000)
 BENCH_EXTRA = ("torch", "onnx", "onnxscript", "cv2", "scipy", "matplotlib", "threadpoolctl")
 SECTIONS = ("release", "papers", "kernels", "sizes", "interfaces")

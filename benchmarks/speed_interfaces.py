@@ -96,11 +96,11 @@ def _training_steps(work: Path) -> list[list]:
 
     pool, rows = PhotoPool([photo(work, *kind) for kind in MIXED], work / "cache"), []
     for kind in RECIPES:
-        changes = {"examples": 40} if kind == "fusion" else {}
+        changes = {"examples": 40} if kind in ("fusion", "outline") else {}
         task = TASKS[kind](recipe_for(kind, "default", changes), pool, pool, 0, "cpu")
         step = partial(lambda task: task.loss(0, np.random.default_rng(0)).backward(), task)
-        rows.append([f"a {kind} training step, making all its examples", timed(step, 0, 1, warm=False)])
-        rows.append([f"a {kind} training step, reusing them", timed(step, 1)])
+        rows.append([f"a training step of {kind}, making all its examples", timed(step, 0, 1, warm=False)])
+        rows.append([f"a training step of {kind}, reusing them", timed(step, 1)])
     return rows
 
 

@@ -24,6 +24,8 @@ def build_all(models: list[Path], backbone: Path, out: Path, precision: str) -> 
         gpu = None
         print(f"The engines will not be checked: {error}")
     for bundle in map(Bundle.load, models) if models else map(Bundle.shipped, shipped_kinds()):
+        if bundle.kind == "outline":  # it runs on the CPU
+            continue
         if not models and not is_installed(bundle, backbone):
             print(f"Skipped {bundle.kind}, which lacks its backbone: {ADVICE}")
             continue

@@ -15,7 +15,7 @@ from pyforensics.models import Bundle
 
 def build(kind: str, description: dict[str, Any]) -> nn.Module:
     """The network that a recipe or a bundle describes: an `architecture` and its arguments."""
-    package = "pyforensics.fusion" if kind == "fusion" else f"pyforensics.methods.{kind}"
+    package = f"pyforensics.{kind}" if kind in ("fusion", "outline") else f"pyforensics.methods.{kind}"
     architectures = importlib.import_module(f"{package}.network").ARCHITECTURES
     arguments = dict(description)
     name = arguments.pop("architecture")

@@ -14,6 +14,7 @@ from pyforensics.methods.base import Model
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle, backbone
 from pyforensics.notes import Note
+from pyforensics.outline.check import OutlineCheck
 from pyforensics.pipeline import SCORING_VERSION, Pipeline
 
 
@@ -42,18 +43,20 @@ class Selection:
         self.methods = tuple(names)
         self.bundles = {name: backbone.with_backbone(one, backbone_folder) for name, one in weighted.items()}
         self.bundles["fusion"] = fusion
+        self.outline = given.get("outline") or Bundle.shipped("outline")  # no engine of a device loads this one
 
     def pipeline(self, runtime: Runtime, options: Mapping[str, Any]) -> Pipeline:
         models = {kind: Model(runtime.networks[kind], bundle.settings) for kind, bundle in self.bundles.items()}
         methods = {name: METHODS[name](models.get(name), **options) for name in self.methods}
-        return Pipeline(runtime.backend, methods, Fusion(self.bundles["fusion"], runtime.networks["fusion"]))
+        fusion = Fusion(self.bundles["fusion"], runtime.networks["fusion"])
+        return Pipeline(runtime.backend, methods, fusion, OutlineCheck(self.outline))
 
     def identities(self, pipeline: Pipeline) -> dict[str, str]:
         """All that the logits depend on, which a calibration must have been fitted with."""
         fused = pipeline.fused_among(self.methods)
         found = {"scoring": str(SCORING_VERSION)}
         if fused:
-            found["fusion"] = self.bundles["fusion"].sha256
+            found |= {"fusion": self.bundles["fusion"].sha256, "outline": self.outline.sha256}
         for name in self.methods:
             if name in fused or METHODS[name].gives_candidates:
                 weights = f" {self.bundles[name].sha256}" if name in self.bundles else ""
@@ -63,7 +66,7 @@ class Selection:
 
 def _load_given(folders: Sequence[str | os.PathLike[str]]) -> dict[str, Bundle]:
     """A bundle's folder may hold further bundles, which were trained together with it."""
-    kinds = {"fusion", *(name for name, method in METHODS.items() if method.has_weights)}
+    kinds = {"fusion", "outline", *(name for name, method in METHODS.items() if method.has_weights)}
     given = {}
     for folder in folders:
         for path in (folder, *(inner.parent for inner in Path(folder).glob("*/bundle.json"))):

@@ -15,9 +15,10 @@ from pyforensics.grid import Grid
 from pyforensics.methods.base import Candidate, Finding, Method
 from pyforensics.methods.scene import Scene
 from pyforensics.notes import Note
+from pyforensics.outline.check import OutlineCheck
 from pyforensics.view import View
 
-SCORING_VERSION = 3  # raise it when the same models give other logits: calibrations are tied to it
+SCORING_VERSION = 4  # raise it when the same models give other logits: calibrations are tied to it
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,21 @@ def fusion_name(methods: Iterable[str]) -> str:
 
 
 class Pipeline:
-    def __init__(self, backend: _core.Backend, methods: Mapping[str, Method], fusion: Fusion | None) -> None:
+    def __init__(
+        self,
+        backend: _core.Backend,
+        methods: Mapping[str, Method],
+        fusion: Fusion | None,
+        outline_check: OutlineCheck | None = None,
+    ) -> None:
         self.backend = backend
         self.methods = methods
         self.fusion = fusion
+        self.outline_check = outline_check
 
     def on_own_stream(self) -> Pipeline:
         """The same methods and networks, for one more photo on the GPU at the same time."""
-        return Pipeline(self.backend.sibling(), self.methods, self.fusion)
+        return Pipeline(self.backend.sibling(), self.methods, self.fusion, self.outline_check)
 
     def fused_among(self, methods: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in methods if self.fusion and name in self.fusion.methods)
@@ -126,6 +134,8 @@ class Pipeline:
     ) -> Evidence:
         assessed = np.logical_or.reduce([finding.assessed for finding in findings.values()])
         fused = logits.result().fused(assessed & scene.assessed) if logits else None
+        if fused and self.outline_check:
+            fused = self.outline_check.revised(scene, fused)
         obstacle = limits.too_flat(view.grid, assessed) or ruined
         condition = limits.condition_of(scene)
         notes = () if obstacle else limits.degradation_notes(scene)

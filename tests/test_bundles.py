@@ -62,5 +62,5 @@ def test_a_fusion_that_needs_an_unknown_input_is_refused(tmp_path):
 
 def test_the_shipped_fusion_names_what_lies_beneath_it():
     fusion = Bundle.shipped("fusion")
-    assert fusion.built_on == {kind: Bundle.shipped(kind).sha256 for kind in shipped_kinds() if kind != "fusion"}
+    assert fusion.built_on == {kind: Bundle.shipped(kind).sha256 for kind in shipped_kinds() if kind in METHODS}
     assert set(fusion.channels["cells"]) == set(channel_names(METHODS[name] for name in fusion.built_on))

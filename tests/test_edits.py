@@ -159,7 +159,7 @@ def test_training_sees_what_inference_sees(monkeypatch, sources, spliced_pixels,
     sample = splices.Sample(np.ascontiguousarray(spliced_pixels[:256, 256:]), truth[:256, 256:])
     monkeypatch.setattr(examples, "make_picture", lambda *_, **__: sample)
     monkeypatch.setattr(examples, "PORTRAIT_SHARE", 0)
-    store = ExampleStore(tmp_path, sources, {kind: Bundle.shipped(kind) for kind in ("sisl", "comprint")}, None, 0)
+    store = ExampleStore(tmp_path, sources, 0, {kind: Bundle.shipped(kind) for kind in ("sisl", "comprint")}, None)
     store.make_missing([0], workers=0)
     stored = store.load(0).cells / LEVELS_A_UNIT
 

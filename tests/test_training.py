@@ -65,6 +65,7 @@ def test_losses_follow_their_equations():
         ("comprint", "high-qf-rec", {"steps": 80, "patches": 4}, 0.9),
         ("comprint", "paper", TINY_PLAIN | {"steps": 40, "pretraining_steps": 0}, 0.9),
         ("fusion", "default", {"steps": 30, "examples": 12, "cells": 1, "context": False}, 0.7),
+        ("outline", "default", {"steps": 40, "examples": 8, "outlines": 8, "network.width": 8}, 0.7),
     ],
 )
 def test_it_learns(pool, tmp_path, kind, name, changes, share):

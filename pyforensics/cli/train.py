@@ -18,7 +18,7 @@ FUSION_OPTIONS = ("models", "start_from", "segments", "autoencoder", "forgeries"
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["sisl", "comprint", "fusion"]))
+@click.argument("kind", type=click.Choice(["sisl", "comprint", "fusion", "outline"]))
 @click.argument("photos", type=FOLDER)
 @option("--recipe", default="default", help="An unknown name lists the known ones.")
 @option("--out", type=NEW_FOLDER, help="For checkpoints and the bundle.  [default: runs/KIND-RECIPE]")
@@ -30,7 +30,7 @@ FUSION_OPTIONS = ("models", "start_from", "segments", "autoencoder", "forgeries"
 @option("--cache", type=NEW_FOLDER, help="For decoded photos and the fusion's examples.  [default: OUT/.cache]")
 @option("--model", "models", type=FOLDER, multiple=True, help="Fusion: a SISL or Comprint of your own to build on.")
 @option("--start-from", type=FOLDER, help="Fusion: a bundle whose weights to begin with.")
-@option("--segments", type=FOLDER, help="Fusion: outlines from `pyforensics segment`, for real cut-outs.")
+@option("--segments", type=FOLDER, help="Fusion and outline check: from `pyforensics segment`, for real cut-outs.")
 @option("--autoencoder", type=FOLDER, help="Fusion: a copy of stabilityai/sd-vae-ft-mse, for generative fills.")
 @option("--forgeries", type=FOLDER, help="Fusion: your own, with masks, laid out as for `evaluate`.")
 @option("--backbone", type=FOLDER, help="Fusion: a folder that `download --to` filled.")
@@ -40,9 +40,10 @@ def train(kind: str, recipe: str, out: Path | None, steps: int | None, changes: 
     from pyforensics.training.run import recipe_for, train_bundle
 
     given = {name: value for name in FUSION_OPTIONS if (value := others.pop(name))}
-    if given and kind != "fusion":
+    if kind != "fusion" and given.keys() - ({"segments"} if kind == "outline" else set()):
         raise click.UsageError(
-            "--model, --start-from, --segments, --autoencoder, --forgeries and --backbone are for the fusion"
+            "--model, --start-from, --autoencoder, --forgeries and --backbone are for the fusion, "
+            "and --segments for it and the outline check"
         )
     if "forgeries" in given:
         given["forgeries"] = _examples_with_masks(given["forgeries"])
@@ -78,7 +79,7 @@ def _examples_with_masks(folder: Path) -> list[Any]:
 @option("--out", type=NEW_FOLDER, default="segments")
 @option("--bfloat16", is_flag=True, help="Faster with AVX-512 BF16 or AMX, and far slower without.")
 def segment(photos: Path, sam: Path, out: Path, bfloat16: bool) -> None:
-    """Outlines the objects in training photos, for `train fusion --segments`. It goes on where it stopped."""
+    """Outlines the objects in training photos, for `train --segments`. It goes on where it stopped."""
     from pyforensics.training.photos import PhotoPool
     from pyforensics.training.segmenter import Segmenter
     from pyforensics.training.segments import Segments

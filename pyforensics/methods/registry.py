@@ -15,7 +15,7 @@ METHODS: dict[str, type[Method]] = {method.name: method for method in (Sisl, Com
 
 def register(method: type[Method]) -> type[Method]:
     """Adds a method from outside this package. Also works as a class decorator."""
-    if method.name in METHODS or method.name == "fusion":
+    if method.name in METHODS or method.name in ("fusion", "outline"):
         raise ValueError(f"the name {method.name!r} is taken")
     METHODS[method.name] = method
     return method

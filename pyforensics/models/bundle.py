@@ -27,7 +27,7 @@ SCORE_CHANGING = ("kind", "network", "settings", "inputs", "outputs", "channels"
 class Bundle:
     """One network, for any engine."""
 
-    kind: str  # a method's name, or "fusion"
+    kind: str  # a method's name, "fusion" or "outline"
     recipe: str
     network: dict[str, Any]  # the PyTorch `architecture` and its arguments
     settings: dict[str, Any]  # what the method needs beside the network

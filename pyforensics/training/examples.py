@@ -1,4 +1,4 @@
-"""The fusion's examples: pictures as the pipeline sees them, made in data-loader workers and kept on disk."""
+"""The fusion's examples: pictures as the pipeline sees them."""
 
 from __future__ import annotations
 
@@ -12,8 +12,6 @@ import cv2
 import numpy as np
 import torch
 from safetensors.torch import load_file
-from torch.utils.data import DataLoader, Dataset
-from tqdm import tqdm
 
 from pyforensics.backends import cpu_backend
 from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
@@ -29,11 +27,10 @@ from pyforensics.methods.context.network import Backbone
 from pyforensics.methods.registry import METHODS
 from pyforensics.models import Bundle
 from pyforensics.pipeline import Pipeline
-from pyforensics.stored import replacing
 from pyforensics.training.cameras import Rng
-from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.edits.forgeries import crop_of_forgery
 from pyforensics.training.edits.pictures import make_picture
+from pyforensics.training.store import Store
 from pyforensics.view import View
 
 # (height, width, cell) in a cycle, each as often as it is to be seen. Large cells on a part of a photo stand in for
@@ -69,14 +66,9 @@ def grid_shape(number: int) -> tuple[int, int]:
 
 
 @dataclass
-class ExampleStore(Dataset[int]):
-    """An example depends only on its number and the seed, so a stopped run makes just the missing ones."""
-
-    folder: Path
-    sources: Sources
+class ExampleStore(Store):
     bundles: Mapping[str, Bundle]  # of the methods that feed the fusion from below
     backbone: Path | None  # the context method's
-    seed: int
     bfloat16: bool = False
     forgeries: Sequence[datasets.Example] = ()
 
@@ -84,28 +76,8 @@ class ExampleStore(Dataset[int]):
     def channels(self) -> list[str]:
         return channel_names(METHODS[name] for name in self.bundles)
 
-    def make_missing(self, numbers: Sequence[int], workers: int) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        missing = [number for number in numbers if not self._path(number).exists()]
-        if missing:
-            loader = DataLoader(self, batch_size=None, sampler=missing, num_workers=workers)
-            for _ in tqdm(loader, total=len(missing), desc="examples", unit="example", disable=None):
-                pass
-
     def load(self, number: int) -> Example:
-        with self._path(number).open("rb") as file:
-            return Example(*(np.load(file) for _ in Example._fields))
-
-    def __getitem__(self, number: int) -> int:
-        """Runs in a worker."""
-        example = self._make(number, np.random.default_rng([self.seed, 1, number]))
-        with replacing(self._path(number)) as partial, partial.open("wb") as file:
-            for array in example:
-                np.save(file, array)
-        return number
-
-    def _path(self, number: int) -> Path:
-        return self.folder / f"{number:07}.example"
+        return Example(*self._read(number))
 
     @cached_property
     def _pipeline(self) -> Pipeline:

@@ -144,7 +144,7 @@ class FusionTask(Task):
         }
         folder = pool.cache / f"examples-{hashlib.sha256(json.dumps(makings).encode()).hexdigest()[:16]}"
         sources = Sources(pool, segments, autoencoder)
-        return ExampleStore(folder, sources, self.beneath, self.backbone, seed, self.recipe.bfloat16, forgeries)
+        return ExampleStore(folder, sources, seed, self.beneath, self.backbone, self.recipe.bfloat16, forgeries)
 
     @cached_property
     def examples(self) -> ExampleStore:

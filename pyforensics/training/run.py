@@ -11,13 +11,23 @@ import torch
 from pyforensics.architectures import build
 from pyforensics.errors import ImageError, ModelError
 from pyforensics.image import find_images
-from pyforensics.training import comprint, fusion, sisl
+from pyforensics.training import comprint, fusion, outline, sisl
 from pyforensics.training.export import export
 from pyforensics.training.loop import Recipe, Task, train
 from pyforensics.training.photos import PhotoPool
 
-TASKS: dict[str, type[Task]] = {"sisl": sisl.SislTask, "comprint": comprint.ComprintTask, "fusion": fusion.FusionTask}
-RECIPES: dict[str, dict[str, Any]] = {"sisl": sisl.RECIPES, "comprint": comprint.RECIPES, "fusion": fusion.RECIPES}
+TASKS: dict[str, type[Task]] = {
+    "sisl": sisl.SislTask,
+    "comprint": comprint.ComprintTask,
+    "fusion": fusion.FusionTask,
+    "outline": outline.OutlineTask,
+}
+RECIPES: dict[str, dict[str, Any]] = {
+    "sisl": sisl.RECIPES,
+    "comprint": comprint.RECIPES,
+    "fusion": fusion.RECIPES,
+    "outline": outline.RECIPES,
+}
 HELD_OUT_EVERY = 10
 
 

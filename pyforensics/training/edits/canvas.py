@@ -85,7 +85,7 @@ def make_canvas(sources: Sources, shape: tuple[int, int], rng: Rng, like: int | 
         slack = 1 / MAX_ENLARGEMENT if rng.random() < 0.6 else 1.0
     photo = sources.draw(rng, (shape[0] * slack, shape[1] * slack), like=like)
     whole = sources.pool.upright(photo)
-    largest_zoom = min(whole.shape[0] / shape[0], whole.shape[1] / shape[1])
+    largest_zoom = _largest_zoom(whole, shape)
     is_native &= largest_zoom >= 1
     closer = largest_zoom * (1 - 0.6 * rng.random() ** 2)  # varied views, so that no photo is learnt by heart
     zoom = 1.0 if is_native else max(closer, min(largest_zoom, 1.1))
@@ -108,11 +108,14 @@ def reduced_canvas(sources: Sources, shape: tuple[int, int], rng: Rng) -> Canvas
     cut. Editing it as it is costs a fraction of editing the photo and reducing the result."""
     photo = sources.draw(rng, (shape[0] * MIN_REDUCTION, shape[1] * MIN_REDUCTION))
     whole = sources.pool.upright(photo)
-    largest_zoom = min(whole.shape[0] / shape[0], whole.shape[1] / shape[1])
-    zoom = min(largest_zoom, rng.uniform(MIN_REDUCTION, MAX_REDUCTION))
+    zoom = min(_largest_zoom(whole, shape), rng.uniform(MIN_REDUCTION, MAX_REDUCTION))
     pixels, segments = _part_of(whole, sources.segments.of(photo), np.multiply(shape, zoom), 1, rng)
     canvas = Canvas(photo, resized(pixels, *shape, random_method(rng)), segments)
     return Canvas(photo, _restaged(canvas, rng), segments, max(zoom, 1.0))
+
+
+def _largest_zoom(whole: np.ndarray, shape: tuple[int, int]) -> float:
+    return min(whole.shape[0] / shape[0], whole.shape[1] / shape[1])
 
 
 def _part_of(
