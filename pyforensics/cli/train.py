@@ -36,7 +36,7 @@ FUSION_OPTIONS = ("models", "start_from", "segments", "autoencoder", "forgeries"
 @option("--backbone", type=FOLDER, help="Fusion: a folder that `download --to` filled.")
 def train(kind: str, recipe: str, out: Path | None, steps: int | None, changes: tuple[str, ...], **others: Any) -> None:
     """Trains a model on a folder of untouched photos. The same command again goes on from its last checkpoint."""
-    from pyforensics.training.fusion import Materials
+    from pyforensics.training.materials import Materials
     from pyforensics.training.run import recipe_for, train_bundle
 
     given = {name: value for name in FUSION_OPTIONS if (value := others.pop(name))}
@@ -56,9 +56,7 @@ def train(kind: str, recipe: str, out: Path | None, steps: int | None, changes: 
         chosen = recipe_for(kind, recipe, fields)
     except ValueError as error:
         raise click.UsageError(str(error)) from error
-    bundle = train_bundle(
-        kind, chosen, out or Path("runs", f"{kind}-{recipe}"), materials=Materials(**given) if given else None, **others
-    )
+    bundle = train_bundle(kind, chosen, out or Path("runs", f"{kind}-{recipe}"), materials=Materials(**given), **others)
     click.echo(f"Wrote {bundle}. Fit its threshold with: pyforensics calibrate UNTOUCHED --model {bundle}")
 
 

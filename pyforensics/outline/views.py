@@ -25,8 +25,8 @@ class Sites(NamedTuple):
     turns: np.ndarray  # (sites,): anticlockwise quarter turns that put the inside on the left
 
 
-def outline_sites(pixels: np.ndarray, field: np.ndarray, cell: int, count: int = SITES) -> Sites:
-    """Up to `count` places, evenly spread, at which the field passes 0.5, each moved onto the nearest edge."""
+def outline_sites(pixels: np.ndarray, field: np.ndarray, cell: int) -> Sites:
+    """Up to SITES places, evenly spread, at which the field passes 0.5, each moved onto the nearest edge."""
     centres, crossings = [], []
     padded = np.pad(field, 1, "edge")  # the picture's border is no part of an outline
     rows, columns = field.shape
@@ -38,7 +38,7 @@ def outline_sites(pixels: np.ndarray, field: np.ndarray, cell: int, count: int =
         crossings.append(np.column_stack([outer_cells, np.full(len(way_in), quarter_turns)]))
     found = np.concatenate(crossings)
     # A site's rank follows from its place alone, so an outline that differs in one cell keeps its other sites.
-    chosen = np.argsort(found @ SPREADING % 1)[:count]
+    chosen = np.argsort(found @ SPREADING % 1)[:SITES]
     return _snapped(pixels, Sites(np.concatenate(centres)[chosen].astype(int), found[chosen, 2]), cell)
 
 

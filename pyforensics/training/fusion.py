@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,8 +37,10 @@ from pyforensics.training.checkpoints import Part
 from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.examples import FORMATS, Example, ExampleStore, grid_shape
 from pyforensics.training.loop import Recipe, Task
+from pyforensics.training.materials import NO_MATERIALS, Materials
 from pyforensics.training.photos import PhotoPool, file_key
 from pyforensics.training.segments import Segments
+from pyforensics.training.store import folder_for
 from pyforensics.training.warm_start import start_from
 
 BENEATH = ("sisl", "comprint")
@@ -80,18 +79,6 @@ RECIPES = {
 }
 
 
-@dataclass(frozen=True)
-class Materials:
-    """What a run may be given beside its photos."""
-
-    models: Sequence[Path] = ()  # bundles in place of the shipped SISL or Comprint
-    start_from: Path | None = None  # a fusion bundle, whose weights the run begins with
-    segments: Path | None = None
-    autoencoder: Path | None = None
-    forgeries: Sequence[datasets.Example] = field(default=())
-    backbone: Path | None = None
-
-
 class FusionTask(Task):
     kind = "fusion"
     recipe: FusionRecipe
@@ -103,15 +90,14 @@ class FusionTask(Task):
         held_out: PhotoPool,
         seed: int,
         device: str,
-        materials: Materials | None = None,
+        materials: Materials = NO_MATERIALS,
     ) -> None:
-        self.materials = materials or Materials()
-        given = {bundle.kind: bundle for bundle in map(Bundle.load, self.materials.models)}
+        given = {bundle.kind: bundle for bundle in map(Bundle.load, materials.models)}
         if not given.keys() <= set(BENEATH):
             raise ModelError(f"a fusion is built on {' and '.join(BENEATH)} models, not on {', '.join(given)}")
         self.beneath = {kind: given.get(kind) or Bundle.shipped(kind) for kind in BENEATH}
-        self.backbone = checked_file(BACKBONE, backbone_folder(self.materials.backbone)) if recipe.context else None
-        super().__init__(recipe, photos, held_out, seed, device)
+        self.backbone = checked_file(BACKBONE, backbone_folder(materials.backbone)) if recipe.context else None
+        super().__init__(recipe, photos, held_out, seed, device, materials)
 
     @property
     def _description(self) -> dict[str, Any]:
@@ -126,7 +112,6 @@ class FusionTask(Task):
         return nn.ModuleDict(parts)
 
     def store_for(self, pool: PhotoPool, seed: int, forgeries: Sequence[datasets.Example] = ()) -> ExampleStore:
-        """Its folder is named after all that the examples depend on."""
         segments = Segments(self.materials.segments, pool)
         autoencoder = None
         if self.materials.autoencoder:
@@ -142,7 +127,7 @@ class FusionTask(Task):
             "autoencoder": autoencoder and str(autoencoder.folder.resolve()),
             "forgeries": [file_key(path) for one in forgeries for path in (one.image, one.mask) if path],
         }
-        folder = pool.cache / f"examples-{hashlib.sha256(json.dumps(makings).encode()).hexdigest()[:16]}"
+        folder = folder_for(pool.cache, "examples", makings)
         sources = Sources(pool, segments, autoencoder)
         return ExampleStore(folder, sources, seed, self.beneath, self.backbone, self.recipe.bfloat16, forgeries)
 

@@ -17,6 +17,7 @@ from pyforensics.architectures import build
 from pyforensics.backends import Network
 from pyforensics.errors import DeviceError, ModelError
 from pyforensics.training.checkpoints import Part, load_checkpoint, save_checkpoint
+from pyforensics.training.materials import NO_MATERIALS, Materials
 from pyforensics.training.optimisers import optimisers_for
 from pyforensics.training.photos import PhotoPool
 
@@ -45,12 +46,21 @@ class Task(ABC):
 
     kind: ClassVar[str]
 
-    def __init__(self, recipe: Recipe, photos: PhotoPool, held_out: PhotoPool, seed: int, device: str) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        photos: PhotoPool,
+        held_out: PhotoPool,
+        seed: int,
+        device: str,
+        materials: Materials = NO_MATERIALS,
+    ) -> None:
         if device == "auto":
             device = "cuda" if torch.cuda.is_available() else "cpu"
         elif device == "cuda" and not torch.cuda.is_available():
             raise DeviceError("PyTorch finds no CUDA device")
         self.recipe: Any = recipe
+        self.materials = materials
         self.photos, self.held_out, self.seed, self.device = photos, held_out, seed, torch.device(device)
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False) if device == "cuda" else recipe.bfloat16
         self.precision = torch.bfloat16 if has_bfloat16 else torch.float32

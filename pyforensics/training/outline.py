@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,11 +20,11 @@ from pyforensics.parallel import available_cores
 from pyforensics.training.cameras import Rng
 from pyforensics.training.checkpoints import Part
 from pyforensics.training.edits.canvas import Sources
-from pyforensics.training.fusion import Materials
 from pyforensics.training.loop import Recipe, Task
 from pyforensics.training.outline_examples import Outline, OutlineStore
 from pyforensics.training.photos import PhotoPool
 from pyforensics.training.segments import Segments
+from pyforensics.training.store import folder_for
 
 WHOLE_LOSS_WEIGHT = 0.7  # against the sites' own
 
@@ -57,18 +55,6 @@ class OutlineTask(Task):
     recipe: OutlineRecipe
     network: OutlineNetwork
 
-    def __init__(
-        self,
-        recipe: OutlineRecipe,
-        photos: PhotoPool,
-        held_out: PhotoPool,
-        seed: int,
-        device: str,
-        materials: Materials | None = None,
-    ) -> None:
-        self.materials = materials or Materials()
-        super().__init__(recipe, photos, held_out, seed, device)
-
     def _outlines_of(self, pool: PhotoPool, seed: int, pictures: int) -> list[Outline]:
         segments = Segments(self.materials.segments, pool)
         makings = [
@@ -77,7 +63,7 @@ class OutlineTask(Task):
             [one.sha256 for one in pool.entries],
             segments.outlined.tolist(),
         ]
-        folder = pool.cache / f"outlines-{hashlib.sha256(json.dumps(makings).encode()).hexdigest()[:16]}"
+        folder = folder_for(pool.cache, "outlines", makings)
         store = OutlineStore(folder, Sources(pool, segments), seed)
         store.make_missing(range(pictures), available_cores())
         return [outline for number in range(pictures) for outline in store.load(number)]
@@ -95,7 +81,7 @@ class OutlineTask(Task):
     def _chances(self) -> list[np.ndarray]:
         """For a natural outline and for a cut. Those that the fusion gets wrong are drawn more often."""
         logits = np.array([one.logit for one in self.examples])
-        is_cut = np.array([one.on_seam.any() for one in self.examples])
+        is_cut = np.array([one.is_cut for one in self.examples])
         weights = np.where(is_cut, np.where(logits > 6, 0.5, 1), np.clip(np.exp(0.4 * logits), 0.2, 1.5))
         return [weights * kind / weights[kind].sum() for kind in (~is_cut, is_cut)]
 
@@ -113,7 +99,7 @@ class OutlineTask(Task):
             views.append(self._augmented(outline.views[sites], rng))
             on_seam.append(outline.on_seam[sites])
             cells.append(cell_input(int(outline.cell), len(sites)))
-            is_cut.append(outline.on_seam.any())
+            is_cut.append(outline.is_cut)
         with self.autocast():
             features = self.network.site_features(torch.cat(views), self.tensor(np.concatenate(cells)))
             site_logits = self.network.site_logit(features)
@@ -127,7 +113,7 @@ class OutlineTask(Task):
     def validate(self) -> tuple[dict[str, float], dict[str, Any]]:
         run, outlines = self.as_network(), self.validation_examples
         logits = [run(one.views.astype(np.float32), cell_input(int(one.cell), len(one.views))) for one in outlines]
-        is_cut = np.array([one.on_seam.any() for one in outlines])
+        is_cut = np.array([one.is_cut for one in outlines])
         return {"score": area_under_roc(np.ravel(logits), is_cut)}, {}
 
     def parts(self, settings: dict[str, Any]) -> list[Part]:

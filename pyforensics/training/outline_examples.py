@@ -38,6 +38,10 @@ class Outline(NamedTuple):
     logit: np.ndarray  # the fusion's
     cell: np.ndarray
 
+    @property
+    def is_cut(self) -> bool:
+        return bool(self.on_seam.any())
+
 
 class OutlineStore(Store):
     def load(self, number: int) -> list[Outline]:
@@ -69,7 +73,7 @@ class OutlineStore(Store):
     def _outlines(self, pixels: np.ndarray, mask: np.ndarray, grid: Grid) -> Iterator[Outline]:
         """Candidates that touch an edit without following its seam are left out."""
         scene = Scene(cpu_backend(), pixels, grid=grid)
-        # The cell statistics alone give much the same candidates as with the methods, in half the time.
+        # The cell statistics alone give much the same candidates as with the methods, and sooner.
         candidates = self._fusion.logits(scene, {}).fused(scene.assessed).candidates
         edited, natural = grid.coverage(mask) > 0, 0
         for candidate in sorted(candidates, key=lambda one: -one.logit):

@@ -14,6 +14,7 @@ from pyforensics.image import find_images
 from pyforensics.training import comprint, fusion, outline, sisl
 from pyforensics.training.export import export
 from pyforensics.training.loop import Recipe, Task, train
+from pyforensics.training.materials import NO_MATERIALS, Materials
 from pyforensics.training.photos import PhotoPool
 
 TASKS: dict[str, type[Task]] = {
@@ -63,7 +64,7 @@ def train_bundle(
     cache: Path | None = None,
     seed: int = 0,
     device: str = "auto",
-    materials: fusion.Materials | None = None,
+    materials: Materials = NO_MATERIALS,
 ) -> Path:
     cache = cache or out / ".cache"
     paths = [path for path in find_images(photos) if not path.resolve().is_relative_to(out.resolve())]
@@ -75,7 +76,6 @@ def train_bundle(
     else:
         held_out = PhotoPool(pool.paths[::HELD_OUT_EVERY], cache)
         pool = PhotoPool([path for index, path in enumerate(pool.paths) if index % HELD_OUT_EVERY], cache)
-    given = {"materials": materials} if materials else {}
-    task = TASKS[kind](recipe, pool, held_out, seed, device, **given)
-    export(train(task, out), out / "model", materials.backbone if materials else None)
+    task = TASKS[kind](recipe, pool, held_out, seed, device, materials)
+    export(train(task, out), out / "model", materials.backbone)
     return out / "model"

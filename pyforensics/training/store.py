@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +16,11 @@ from tqdm import tqdm
 from pyforensics.stored import replacing
 from pyforensics.training.cameras import Rng
 from pyforensics.training.edits.canvas import Sources
+
+
+def folder_for(cache: Path, name: str, makings: object) -> Path:
+    """Named after all that its examples depend on."""
+    return cache / f"{name}-{hashlib.sha256(json.dumps(makings).encode()).hexdigest()[:16]}"
 
 
 @dataclass
