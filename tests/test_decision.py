@@ -36,6 +36,17 @@ def test_a_tiny_area_scores_as_a_large_one():
     assert [(one.x, one.y, one.width) for one in (*tiny.regions, *large.regions)] == [(40, 40, 16), (280, 200, 280)]
 
 
+@pytest.mark.parametrize(
+    ("area", "marked_side"), [(np.s_[25:, 25:125], 1), (np.s_[25:, 25:125], -1), (np.s_[:55, :], 1)], ids=str
+)
+def test_near_half_the_side_that_surrounds_the_other_is_not_the_pasted_one(area, marked_side):
+    truth = np.zeros(SHAPE, bool)
+    truth[area] = True
+    logits = np.where(truth, 5, -5).astype(np.float32) * marked_side
+    (candidate,) = read_off(logits, np.zeros(SHAPE, np.float32), np.ones(SHAPE, bool)).candidates
+    assert np.array_equal(candidate.fields[0] > 0.5, truth)
+
+
 def test_a_flagged_photo_also_shows_its_weaker_areas():
     assert [len(decided((4, logit)).regions) for logit in (-1, -3)] == [2, 1]
 

@@ -116,3 +116,8 @@ def test_a_check_of_ones_own_is_trained_and_needs_its_own_calibration(cli, photo
     result = Analyzer(["sisl"], "cpu", models=[tmp_path / "model"]).analyze(spliced)
     assert not result.provenance["models"]["outline"]["shipped"]
     assert result.verdict == "inconclusive" and "calibrate" in result.reason
+
+
+def test_too_few_pictures_to_train_on_are_refused(cli, photos, tmp_path):
+    done = cli("train", "outline", photos, "--out", tmp_path, "--steps", "1", "--set", "examples=0")
+    assert done.exit_code != 0 and "both cuts and natural outlines" in done.output

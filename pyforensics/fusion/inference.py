@@ -23,6 +23,8 @@ STRONGEST_CELLS = 64  # their mean seam logit is an area's; so few that the outl
 SEAM_REACH = 4  # cells from an area within which its seam is marked
 CLEAR_PEAK = 1.5  # logits; the strongest cell is raised to this, so that there is always an area
 MAX_CANDIDATES = 8
+NEAR_HALF = 0.4, 0.6  # shares of the picture between which an area's size does not tell which side was pasted
+MAX_BORDER_SHARE = 0.6  # of the picture's border that such an area holds; a replaced sky has about half
 # Context suspects what is merely surprising, so the fusion's logits with it are blended with those without.
 CONTEXT_WEIGHT = 0.8
 
@@ -84,7 +86,7 @@ def read_off(
     pasted: np.ndarray, seam: np.ndarray, assessed: np.ndarray, seam_without_context: np.ndarray | None = None
 ) -> Fused:
     """Each connected area that looks pasted is a candidate, as strong as the seam around it."""
-    pasted = np.where(assessed, pasted, np.float32(MIN_LOGIT))
+    pasted = np.where(assessed, -pasted if _marks_the_host(pasted) else pasted, np.float32(MIN_LOGIT))
     field = logistic(pasted - min(0.0, float(pasted.max()) - CLEAR_PEAK)) * assessed
     labels, count = _core.connected_components(field > 0.5)
     seam = np.where(dilate(assessed, 1), seam, np.float32(MIN_LOGIT))
@@ -100,6 +102,13 @@ def read_off(
         alone = None if seam_without_context is None else _strongest(seam_without_context[near])
         candidates.append(Candidate("pasted", logit, (own_field,), logit_without_context=alone))
     return Fused(logistic(pasted) * assessed, tuple(candidates))
+
+
+def _marks_the_host(pasted: np.ndarray) -> bool:
+    """Of two like halves, the one that surrounds the other is the photo that was pasted into."""
+    inside = pasted > 0
+    border = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
+    return bool(NEAR_HALF[0] < inside.mean() < NEAR_HALF[1] and border.mean() > MAX_BORDER_SHARE)
 
 
 def _strongest(logits: np.ndarray) -> float:

@@ -17,9 +17,9 @@ from pyforensics.models import Bundle
 from pyforensics.outline.views import MIN_SITES, cell_input, outline_sites, views_at
 
 # The fusion's logits over which the check fades in, and then out. Beyond them a verdict is clear without it.
-DOUBTFUL = (-2.5, 0.0, 3.5, 6.5)
-WEIGHT = 0.9  # of the check's logit
-MAX_SHIFT = 2.5  # logits; no more than a fade is long, so that a stronger candidate stays the stronger
+DOUBTFUL = (-3.0, 0.0, 3.5, 7.0)
+WEIGHT = 1.1  # of the check's logit
+MAX_SHIFT = 3.0  # logits; no more than a fade is long, so that a stronger candidate stays the stronger
 MAX_CHECKED = 2  # candidates
 
 

@@ -55,8 +55,12 @@ class OutlineNetwork(nn.Module):
         close, wide = (view.permute(0, 3, 1, 2) for view in views.unbind(1))
         return self.site(torch.cat([self.close(close), self.wide(wide), log_cell], dim=1))
 
+    def outline_logits(self, features: Tensor) -> Tensor:
+        """From (outlines, sites, features)."""
+        return self.whole(features.mean(dim=1))
+
     def forward(self, views: Tensor, log_cell: Tensor) -> Tensor:
-        return self.whole(self.site_features(views, log_cell).mean(dim=0, keepdim=True))
+        return self.outline_logits(self.site_features(views, log_cell)[None])
 
 
 ARCHITECTURES = {"outline": OutlineNetwork}

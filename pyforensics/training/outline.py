@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pyforensics.errors import ModelError
 from pyforensics.evaluation.metrics import area_under_roc
 from pyforensics.models import Bundle
 from pyforensics.outline.network import OutlineNetwork
@@ -66,7 +67,10 @@ class OutlineTask(Task):
         folder = folder_for(pool.cache, "outlines", makings)
         store = OutlineStore(folder, Sources(pool, segments), seed)
         store.make_missing(range(pictures), available_cores())
-        return [outline for number in range(pictures) for outline in store.load(number)]
+        outlines = [outline for number in range(pictures) for outline in store.load(number)]
+        if len({one.is_cut for one in outlines}) < 2:
+            raise ModelError(f"{pictures} pictures did not give both cuts and natural outlines: ask for more")
+        return outlines
 
     @cached_property
     def examples(self) -> list[Outline]:
@@ -103,7 +107,7 @@ class OutlineTask(Task):
         with self.autocast():
             features = self.network.site_features(torch.cat(views), self.tensor(np.concatenate(cells)))
             site_logits = self.network.site_logit(features)
-            logits = self.network.whole(features.unflatten(0, (len(views), -1)).mean(dim=1))
+            logits = self.network.outline_logits(features.unflatten(0, (len(views), -1)))
         return self._entropy(site_logits, on_seam) + WHOLE_LOSS_WEIGHT * self._entropy(logits, is_cut)
 
     def _entropy(self, logits: Tensor, flags: Sequence[Any]) -> Tensor:
