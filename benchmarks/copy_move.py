@@ -18,8 +18,9 @@ import click
 import cv2
 import numpy as np
 from copy_move_baseline import keypoint_baseline
+from speed_release import in_turns
 from tables import Report, Table
-from timing import DSO, FROM_A_FOLDER, Targets, output_of, photo, timed
+from timing import DSO, Targets, photo, timed
 
 from pyforensics import Analyzer
 from pyforensics.backends import cpu_backend
@@ -41,12 +42,6 @@ SETS = {
 ALONE_THRESHOLD = 0.3
 SHARES, SMALL_SHARES = (0.01, 0.08), (0.0025, 0.01)  # of the picture, for the smaller copy
 TIMED_SIZES = ((640, 480), (1152, 768), DSO, (4000, 3000), (8160, 6120))
-TIME_A_RELEASE = """
-import statistics, timeit
-import pyforensics
-analyzer = pyforensics.Analyzer(device="cpu", threads=2)
-print(statistics.median(timeit.repeat(lambda: analyzer.analyze(sys.argv[1]), number=1, repeat=int(sys.argv[2]))))
-"""
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -191,7 +186,7 @@ def speed(untouched: Path | None, release: Path | None, tiny: bool, targets: Tar
                     f"times faster than the baseline, {threads} thread(s)", theirs.median / ours.median, ">=", 15
                 )
             if release and path == judged:
-                whole = float(output_of(sys.executable, "-c", FROM_A_FOLDER + TIME_A_RELEASE, release, path, 3 * runs))
+                whole = in_turns(path, [(release, [])])[0].median
                 targets.check(f"share of the release's {whole * 1e3:.0f} ms", ours.median / whole, "<=", 0.3)
     return table
 
