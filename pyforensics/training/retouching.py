@@ -23,6 +23,17 @@ def regraded(pixels: np.ndarray, rng: Rng, strength: float) -> np.ndarray:
     return cv2.transform(pixels, np.column_stack([colours * contrast, [offset] * 3]))
 
 
+def dulled(pixels: np.ndarray, rng: Rng) -> np.ndarray:
+    """As dusk, haze or a soft lens leave a scene."""
+    contrast = log_uniform(rng, 0.3, 0.85)
+    colours = _saturation(log_uniform(rng, 0.4, 1.1)) * contrast * rng.normal(1, 0.05, (3, 1))
+    haze = (1 - contrast) * 200 * rng.random() ** 2
+    pixels = cv2.transform(pixels, np.column_stack([colours, [haze] * 3]))
+    if rng.random() < 0.4:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), log_uniform(rng, 0.5, 1.5))
+    return grained(pixels, rng) if rng.random() < 0.4 else pixels
+
+
 def grained(pixels: np.ndarray, rng: Rng, strongest: float = 3) -> np.ndarray:
     grain = white_noise(pixels.shape[0], pixels.shape[1], rng) * log_uniform(rng, 0.7, strongest)
     return cv2.add(pixels, cv2.merge([grain] * 3), dtype=cv2.CV_8U)

@@ -13,7 +13,7 @@ from pyforensics.training.edits.canvas import Canvas, Sources, make_canvas, redu
 from pyforensics.training.edits.generative import generative_fill
 from pyforensics.training.edits.layers import Layer
 from pyforensics.training.marks import Spot, with_marks
-from pyforensics.training.retouching import retouched
+from pyforensics.training.retouching import dulled, retouched
 from pyforensics.training.splices import Sample
 
 EDITS = {
@@ -26,6 +26,7 @@ EDITS = {
 # "web" is resized a little, and saved once or twice; "messaged" is much reduced, and saved once.
 AFTERWARDS = {"lossless": 0.15, "jpeg": 0.35, "web": 0.2, "messaged": 0.3}
 AFTER_A_FILL = {"lossless": 0.35, "jpeg": 0.55, "web": 0.1}  # little of its texture survives the web
+DULL_SHARE = 0.15  # of the scenes, or only marks would be far more vivid than all around them
 MARKED_SHARE = 0.38  # of edited and untouched pictures alike, or a mark would speak for one of them
 POINTERS = ("circle", "circle", "box", "arrow")
 PATCHES = ("logo", "logo", "graphic", "privacy_blur")  # the marks that are most like a paste
@@ -44,6 +45,8 @@ def make_picture(
         enlargement = min(log_uniform(scene_rng, 0.9, 2.5), MAX_WORKING_SIDE / max(shape))
     working_shape = round(shape[0] * enlargement), round(shape[1] * enlargement)
     canvas = (reduced_canvas if afterwards == "messaged" else make_canvas)(sources, working_shape, scene_rng)
+    if scene_rng.random() < DULL_SHARE:
+        canvas = replace(canvas, pixels=dulled(canvas.pixels, scene_rng))
     if scene_rng.random() < 0.08:
         canvas = _with_blank_area(canvas, scene_rng)
     pixels, mask = canvas.pixels, np.zeros(canvas.shape, bool)
