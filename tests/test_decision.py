@@ -5,7 +5,7 @@ import pytest
 
 from pyforensics.decision.calibration import Calibration
 from pyforensics.decision.verdict import decide
-from pyforensics.fusion.inference import read_off
+from pyforensics.fusion.inference import Logits, read_off
 from pyforensics.image import load_image
 from pyforensics.methods.base import Finding
 from pyforensics.pipeline import Evidence, fusion_name
@@ -45,6 +45,14 @@ def test_near_half_the_side_that_surrounds_the_other_is_not_the_pasted_one(area,
     logits = np.where(truth, 5, -5).astype(np.float32) * marked_side
     (candidate,) = read_off(logits, np.zeros(SHAPE, np.float32), np.ones(SHAPE, bool)).candidates
     assert np.array_equal(candidate.fields[0] > 0.5, truth)
+
+
+def test_a_run_that_marked_the_host_does_not_cancel_the_other():
+    truth = np.zeros(SHAPE, bool)
+    truth[25:, 25:125] = True
+    right = np.stack([np.where(truth, 1, -1), np.zeros(SHAPE)]).astype(np.float32)
+    fused = Logits(from_traces=-8 * right, in_context=2 * right).fused(np.ones(SHAPE, bool))
+    assert np.array_equal(fused.pasted > 0.9, truth)
 
 
 def test_a_flagged_photo_also_shows_its_weaker_areas():

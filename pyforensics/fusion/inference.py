@@ -45,7 +45,9 @@ class Logits:
     def fused(self, assessed: np.ndarray) -> Fused:
         if self.in_context is None:
             return read_off(self.from_traces[0], self.from_traces[1], assessed)
-        pasted, seam = self.from_traces + CONTEXT_WEIGHT * (self.in_context - self.from_traces)
+        # Each run's side is settled first, or two that marked opposite sides would cancel.
+        traces, context = (np.stack([_oriented(pasted), seam]) for pasted, seam in (self.from_traces, self.in_context))
+        pasted, seam = traces + CONTEXT_WEIGHT * (context - traces)
         return read_off(pasted, seam, assessed, seam_without_context=self.from_traces[1])
 
 
@@ -86,7 +88,7 @@ def read_off(
     pasted: np.ndarray, seam: np.ndarray, assessed: np.ndarray, seam_without_context: np.ndarray | None = None
 ) -> Fused:
     """Each connected area that looks pasted is a candidate, as strong as the seam around it."""
-    pasted = np.where(assessed, -pasted if _marks_the_host(pasted) else pasted, np.float32(MIN_LOGIT))
+    pasted = np.where(assessed, _oriented(pasted), np.float32(MIN_LOGIT))
     field = logistic(pasted - min(0.0, float(pasted.max()) - CLEAR_PEAK)) * assessed
     labels, count = _core.connected_components(field > 0.5)
     seam = np.where(dilate(assessed, 1), seam, np.float32(MIN_LOGIT))
@@ -104,11 +106,12 @@ def read_off(
     return Fused(logistic(pasted) * assessed, tuple(candidates))
 
 
-def _marks_the_host(pasted: np.ndarray) -> bool:
+def _oriented(pasted: np.ndarray) -> np.ndarray:
     """Of two like halves, the one that surrounds the other is the photo that was pasted into."""
     inside = pasted > 0
     border = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
-    return bool(NEAR_HALF[0] < inside.mean() < NEAR_HALF[1] and border.mean() > MAX_BORDER_SHARE)
+    marks_the_host = NEAR_HALF[0] < inside.mean() < NEAR_HALF[1] and border.mean() > MAX_BORDER_SHARE
+    return -pasted if marks_the_host else pasted
 
 
 def _strongest(logits: np.ndarray) -> float:
