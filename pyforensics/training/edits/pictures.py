@@ -26,7 +26,7 @@ EDITS = {
 # "web" is resized a little, and saved once or twice; "messaged" is much reduced, and saved once.
 AFTERWARDS = {"lossless": 0.15, "jpeg": 0.35, "web": 0.2, "messaged": 0.3}
 AFTER_A_FILL = {"lossless": 0.35, "jpeg": 0.55, "web": 0.1}  # little of its texture survives the web
-DULL_SHARE = 0.15  # of the scenes, or only marks would be far more vivid than all around them
+DULL_SHARE = 0.15  # of the scenes, or a vivid object in a dull photo is often missed
 MARKED_SHARE = 0.38  # of edited and untouched pictures alike, or a mark would speak for one of them
 POINTERS = ("circle", "circle", "box", "arrow")
 PATCHES = ("logo", "logo", "graphic", "privacy_blur")  # the marks that are most like a paste
