@@ -26,7 +26,7 @@ MAX_CANDIDATES = 8
 NEAR_HALF = 0.4, 0.6  # shares of the picture between which an area's size does not tell which side was pasted
 MAX_BORDER_SHARE = 0.6  # of the picture's border that such an area holds; a replaced sky has about half
 # Context suspects what is merely surprising, so the fusion's logits with it are blended with those without.
-CONTEXT_WEIGHT = 0.8
+CONTEXT_WEIGHT = 0.7
 
 
 @dataclass(frozen=True)
