@@ -35,7 +35,7 @@ def degradation_notes(scene: Scene) -> tuple[Note, ...]:
     if scene.jpeg_grid.step < DEGRADED_STEP:
         return ()
     text = (  # the shares are the cut-outs' in docs/accuracy.md
-        "This copy is strongly compressed, which erases traces. In tests on such copies, about 6 pasted objects in 10 "
+        "This copy is strongly compressed, which erases traces. In tests on such copies, about 5 pasted objects in 10 "
         "were found by traces alone, and 9 in 10 with the context method. Seek the original."
     )
     return (Note("degraded_copy", text),)
