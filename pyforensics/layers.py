@@ -1,6 +1,7 @@
 """Building blocks that several networks use."""
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 LEVELS_A_UNIT = 16  # training keeps its inputs as int8,
 INPUT_LIMIT = 127 / LEVELS_A_UNIT  # so networks clamp theirs to the same range
@@ -13,3 +14,12 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1, relu:
 
 def dense(inputs: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True))
+
+
+class Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.body = convolution(width, width, relu=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.relu(x + self.body(x))

@@ -17,6 +17,7 @@ from pyforensics.layers import LEVELS_A_UNIT
 from pyforensics.models import SHIPPED, Bundle
 from pyforensics.training.autoencoder import Autoencoder
 from pyforensics.training.edit_losses import fusion_loss
+from pyforensics.training.edits import generative
 from pyforensics.training.edits.canvas import Canvas, Sources, make_canvas, reduced_canvas
 from pyforensics.training.edits.generative import generative_fill
 from pyforensics.training.edits.pastes import pasted_object
@@ -124,7 +125,8 @@ def test_fills_of_one_scene_share_a_pass_through_the_autoencoder(sources, autoen
         assert len(list(tmp_path.iterdir())) == scene + 1
 
 
-def test_a_fill_is_the_autoencoders_pixels_in_their_own_place(sources):
+def test_a_fill_is_the_autoencoders_pixels_in_their_own_place(monkeypatch, sources):
+    monkeypatch.setattr(generative, "like_another_model", lambda decoded, *_: decoded)
     inverting = Sources(sources.pool, sources.segments, lambda pixels: 255 - pixels)
     errors = []
     for rng in map(np.random.default_rng, range(12)):
@@ -132,6 +134,28 @@ def test_a_fill_is_the_autoencoders_pixels_in_their_own_place(sources):
         layer = generative_fill(inverting, canvas, rng, rng)
         errors.append(np.median(abs(255 - layer.pixels.astype(int) - canvas.pixels[layer.slices])))
     assert np.median(errors) == 0
+
+
+def test_another_models_fill_keeps_the_fine_texture_but_may_lose_the_tone(rng):
+    tile = np.full((64, 64, 3), 100, np.uint8)
+    texture = rng.integers(-6, 7, tile.shape)
+    decoded = (tile + 10 + texture).astype(np.uint8)
+    varied = [generative.like_another_model(decoded, tile, rng) for _ in range(20)]
+    assert all(np.corrcoef(one.ravel(), texture.ravel())[0, 1] > 0.95 for one in varied)
+    assert {100, 110} <= {round(one.mean()) for one in varied}
+
+
+def test_only_the_autoencoders_edits_count_as_generated(monkeypatch, sources, tmp_path):
+    from pyforensics.training import examples
+
+    monkeypatch.setattr(examples, "EDITED_SHARE", 1)
+    inverting = Sources(sources.pool, sources.segments, lambda pixels: 255 - pixels)
+    store = ExampleStore(tmp_path, inverting, 0, {kind: Bundle.shipped(kind) for kind in ("sisl", "comprint")}, None)
+    for number, is_fill in enumerate((True, False)):
+        monkeypatch.setattr(examples, "FILL_SHARE", float(is_fill))
+        store.make_missing([number], workers=0)
+        edited = store.load(number).cells[..., -1:]
+        assert edited.any() and np.array_equal(store.load(number).generated, edited * is_fill)
 
 
 def test_a_sign_of_an_edit_costs_nothing_inside_it_but_much_outside():

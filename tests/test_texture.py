@@ -11,6 +11,7 @@ from pyforensics.backends import cpu_backend
 from pyforensics.fusion.inputs import NO_PIXELS, network_input, pixel_input
 from pyforensics.fusion.network import CHANNELS
 from pyforensics.methods.scene import Scene
+from pyforensics.training.edit_losses import generated_loss
 from pyforensics.training.fusion import RECIPES, FusionTask
 from pyforensics.training.photos import PhotoPool
 
@@ -51,3 +52,19 @@ def test_a_batch_turns_cells_and_pixels_together(photos, tmp_path):
     for example in with_pixels:
         luma = np.asarray(Image.fromarray(example.pixels).convert("L").reduce(4))
         assert np.corrcoef(luma.ravel(), example.cells[..., 0].ravel())[0, 1] > 0.95
+
+
+def test_fills_are_asked_for_and_other_edits_left_open():
+    edited = torch.zeros(1, 1, 4, 12)
+    edited[..., :8] = 1
+    generated = edited * (torch.arange(12) < 4)
+    logits = torch.zeros(1, 1, 2, 6, requires_grad=True)
+    generated_loss(logits, generated, edited).backward()
+    assert (-logits.grad[0, 0, 0]).sign().tolist() == [1, 1, 0, 0, -1, -1]
+
+
+def test_the_pixel_branch_is_taught_directly(photos, tmp_path):
+    pool = PhotoPool.from_folder(photos, tmp_path)
+    task = FusionTask(replace(RECIPES["default"], examples=3, cells=4 * 64 * 96, context=False), pool, pool, 0, "cpu")
+    task.loss(0, np.random.default_rng(0)).backward()
+    assert task.network["fusion"].texture.generated.weight.grad.any()

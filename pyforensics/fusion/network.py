@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pyforensics.fusion.texture import Texture
-from pyforensics.layers import convolution
+from pyforensics.layers import Block, convolution
 from pyforensics.methods.statistics import STATISTICS
 
 SHARED, PLANE = 5, 13  # the cell statistics: shared ones, then as many for luma and for chroma
@@ -39,15 +39,6 @@ def _halved(x: Tensor) -> Tensor:
 
 def _weighted_mean(x: Tensor, weights: Tensor) -> Tensor:
     return (x * weights).mean(dim=(2, 3), keepdim=True) / (weights.mean(dim=(2, 3), keepdim=True) + 1e-4)
-
-
-class Block(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.body = convolution(width, width, relu=False)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.relu(x + self.body(x))
 
 
 class Hourglass(nn.Module):
@@ -86,10 +77,11 @@ class FusionNetwork(nn.Module):
     part as the first outlined them. The grid's sides must be multiples of 16.
 
     The last `context` input channels are coarse, and join at half the size. Scaled inputs are clamped to `limit`.
-    `texture` is the width of the branch that reads a small picture's pixels.
+    `texture` is the width of the branch that reads a small picture's pixels, and `fill_blocks` the depth of its part
+    that looks for a generative model's texture.
     """
 
-    TRAINING_ONLY = ("local_seam",)
+    TRAINING_ONLY = ("local_seam", "texture.generated")
 
     def __init__(
         self,
@@ -100,6 +92,7 @@ class FusionNetwork(nn.Module):
         limit: float = 12,
         local_blocks: int = 0,
         texture: int = 0,
+        fill_blocks: int = 0,
     ) -> None:
         super().__init__()
         half, quarter = widths[:2]
@@ -128,7 +121,7 @@ class FusionNetwork(nn.Module):
         self.fine_detail = nn.Conv2d(fine, 8, 1)
         self.last = nn.Conv2d(8, 1, 1)
         if texture:
-            self.texture = Texture(texture, half)
+            self.texture = Texture(texture, half, fill_blocks)
         if context:
             self.context_to_half = nn.Conv2d(context, half, 1, bias=False)
             self.context_to_quarter = nn.Conv2d(context, quarter, 1, bias=False)
@@ -178,7 +171,8 @@ class FusionNetwork(nn.Module):
         texture = None
         if pixels is not None:
             is_given = pixels.amax(dim=(1, 2, 3), keepdim=True).sign()
-            texture = functional.interpolate(self.texture(pixels) * is_given, [side // 2 for side in inputs.shape[2:]])
+            features, _ = self.texture(pixels)
+            texture = functional.interpolate(features * is_given, [side // 2 for side in inputs.shape[2:]])
         scaled = self.scaled(inputs[:, :CHANNELS]).clamp(-self.limit, self.limit)
         return self.outputs(scaled, context, texture).on_grid()
 

@@ -25,6 +25,12 @@ def context_loss(logits: Tensor, edited: Tensor) -> Tensor:
     return _map_loss(logits, functional.adaptive_avg_pool2d(edited, (logits.shape[2], logits.shape[3]))).mean()
 
 
+def generated_loss(logits: Tensor, generated: Tensor, edited: Tensor) -> Tensor:
+    """For the pixel branch, at half the grid's size. Other edits may imitate a fill, so nothing is asked of them."""
+    is_known = 1 - functional.max_pool2d((edited > generated).float(), 2)
+    return functional.binary_cross_entropy_with_logits(logits, functional.avg_pool2d(generated, 2), weight=is_known)
+
+
 def _near(flags: Tensor, size: int) -> Tensor:
     """Whether a flag is set in each square of that many cells, or in the cells that touch it."""
     return (functional.max_pool2d(flags, size + 2, size, 1) > 0.5).float()

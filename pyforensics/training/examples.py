@@ -58,6 +58,7 @@ class Example(NamedTuple):
     cells: np.ndarray  # int8 in LEVELS_A_UNIT: the fusion's scaled inputs, then each cell's edited share
     backbone: np.ndarray  # likewise, the context backbone's features; empty without one
     pixels: np.ndarray  # uint8; empty unless the picture is small
+    generated: np.ndarray  # int8 in LEVELS_A_UNIT: each cell's share that came from the autoencoder
 
 
 def grid_shape(number: int) -> tuple[int, int]:
@@ -104,7 +105,8 @@ class ExampleStore(Store):
             fill_rng = np.random.default_rng([self.seed, 2, place, cycle // CYCLES_A_FILL])
         is_portrait = (fill_rng or rng).random() < PORTRAIT_SHARE
         shape = (width, height) if is_portrait else (height, width)
-        if self.forgeries and rng.random() < FORGERIES_SHARE:
+        is_forgery = bool(self.forgeries) and rng.random() < FORGERIES_SHARE
+        if is_forgery:
             sample = crop_of_forgery(self.forgeries[int(rng.integers(len(self.forgeries)))], shape, rng)
         else:
             sample = make_picture(self.sources, shape, rng, rng.random() < EDITED_SHARE, fill_rng)
@@ -116,7 +118,9 @@ class ExampleStore(Store):
         if self.backbone:
             with torch.autocast("cpu", enabled=self.bfloat16):
                 features = self._backbone(torch.from_numpy(context.network_input(scene)))[0].float().numpy()
-        arrays = _packed(cells), _packed(features), sample.pixels if is_small(scene.grid) else sample.pixels[:0]
+        pixels = sample.pixels if is_small(scene.grid) else sample.pixels[:0]
+        generated = cells[..., -1:] * (fill_rng is not None and not is_forgery)
+        arrays = _packed(cells), _packed(features), pixels, _packed(generated)
         return Example(*(np.ascontiguousarray(array.swapaxes(0, 1) if is_portrait else array) for array in arrays))
 
 

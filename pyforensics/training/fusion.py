@@ -48,6 +48,7 @@ MISSING_METHOD_SHARE = 0.07  # for each of those, so that any choice of methods 
 CONTEXT_SHARE = 0.4  # of a batch; with more, the head learns the photos by heart before the fusion learns the traces
 CONTEXT_DROPOUT = 0.3  # of the backbone's channels, so that the head cannot learn the photos by heart
 CONTEXT_LOSS_WEIGHT = 0.4
+GENERATED_LOSS_WEIGHT = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,7 @@ RECIPES = {
             "widths": [48, 48, 64, 96],
             "local_blocks": 1,
             "texture": 32,
+            "fill_blocks": 3,
         },
         steps=40_000,
         learning_rate=1.5e-3,
@@ -192,14 +194,22 @@ class FusionTask(Task):
         assert isinstance(fusion, FusionNetwork)
         return fusion
 
-    def _texture(self, batch: Sequence[Example]) -> Tensor | None:
-        """The texture branch's features, which are 0 for an example without pixels."""
+    def _texture(self, batch: Sequence[Example]) -> tuple[Tensor | None, Tensor | float]:
+        """The texture branch's features, which are 0 for an example without pixels; and its own loss."""
         places = [place for place, example in enumerate(batch) if example.pixels.size]
         if not places or not self.recipe.network["texture"]:
-            return None
-        pixels = self.tensor(np.stack([batch[place].pixels for place in places]))
-        found = self._fusion.texture(pixels.permute(0, 3, 1, 2).float())
-        return found.new_zeros(len(batch), *found.shape[1:]).index_copy(0, self.tensor(np.array(places)), found)
+            return None, 0.0
+        small = [batch[place] for place in places]
+        pixels = self.tensor(np.stack([example.pixels for example in small]))
+        found, logits = self._fusion.texture(pixels.permute(0, 3, 1, 2).float())
+        features = found.new_zeros(len(batch), *found.shape[1:]).index_copy(0, self.tensor(np.array(places)), found)
+        if logits is None:
+            return features, 0.0
+        generated = self._unpacked([example.generated[None, ..., 0] for example in small]).float()
+        return features, edit_losses.generated_loss(logits.float(), generated, self._edited(small))
+
+    def _edited(self, batch: Sequence[Example]) -> Tensor:
+        return self._unpacked([example.cells[None, ..., -1] for example in batch]).float()
 
     def forward(
         self, inputs: Tensor, backbone_features: Tensor | None, texture: Tensor | None
@@ -217,7 +227,7 @@ class FusionTask(Task):
     def loss(self, step: int, rng: Rng) -> Tensor:
         batch = self._batch(rng)
         inputs = self._unpacked([example.cells[..., :-1] for example in batch])
-        edited = self._unpacked([example.cells[None, ..., -1] for example in batch]).float()
+        edited = self._edited(batch)
         self._augment(inputs, rng)
         backbone_features = None
         if self.recipe.context:
@@ -226,8 +236,10 @@ class FusionTask(Task):
             backbone_features = self._unpacked([example.backbone for example in batch[:count]])
             backbone_features *= self.tensor(kept).to(self.precision)
         with self.autocast():
-            outputs, context_logits = self.forward(inputs, backbone_features, self._texture(batch))
+            texture, generated_loss = self._texture(batch)
+            outputs, context_logits = self.forward(inputs, backbone_features, texture)
         loss = edit_losses.fusion_loss(Outputs(*(part.float() for part in outputs)), edited)
+        loss = loss + GENERATED_LOSS_WEIGHT * generated_loss
         if context_logits is None:
             return loss
         return loss + CONTEXT_LOSS_WEIGHT * edit_losses.context_loss(
@@ -247,7 +259,8 @@ class FusionTask(Task):
         for example in map(self.validation_examples.load, self._validation_numbers):
             features = self._unpacked([example.backbone]) if with_context else None
             with self.autocast():
-                outputs, _ = self.forward(self._unpacked([example.cells[..., :-1]]), features, self._texture([example]))
+                texture, _ = self._texture([example])
+                outputs, _ = self.forward(self._unpacked([example.cells[..., :-1]]), features, texture)
             pasted, seam = outputs.on_grid()[0].float().cpu().numpy()
             truth = example.cells[..., -1] > LEVELS_A_UNIT / 2
             strongest = max(read_off(pasted, seam, np.ones_like(truth)).candidates, key=lambda one: one.logit)

@@ -13,6 +13,7 @@ from pyforensics.fusion.network import FusionNetwork
 from pyforensics.models import Bundle
 
 FAINT = 0.02  # scales the random weights of added channels and blocks, so that they hardly disturb the learnt ones
+SCALES_OF_ADDED_PARTS = "body.1.weight", "texture.last.1.weight", "texture.from_fills.weight"
 
 
 def start_from(parts: dict[str, nn.Module], folder: Path) -> None:
@@ -26,7 +27,7 @@ def start_from(parts: dict[str, nn.Module], folder: Path) -> None:
             if any(given > own for given, own in zip(learnt[name].shape, weights.shape, strict=True)):
                 raise ModelError(f"{folder}: this fusion is wider than the recipe's")
             _fill_first_channels(weights, learnt[name])
-        elif name.endswith(("body.1.weight", "texture.last.1.weight")):  # the scale of an added block or branch
+        elif name.endswith(SCALES_OF_ADDED_PARTS):
             weights.mul_(FAINT)
 
     context = folder.parent / "context" if bundle.is_shipped else folder / "context"

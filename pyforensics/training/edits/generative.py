@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from pyforensics.training.autoencoder import LATENT
-from pyforensics.training.cameras import Rng, log_uniform, resized
+from pyforensics.training.cameras import Rng, log_uniform, resized, sharpened
 from pyforensics.training.edits.canvas import Canvas, Sources
 from pyforensics.training.edits.cut_outs import cut_out
 from pyforensics.training.edits.fills import removed_object, widened
@@ -18,6 +19,7 @@ TILE_SIDES = 128, 320  # pixels that the model sees; its time follows their area
 ENLARGED_SHARE, MAX_ZOOM = 0.45, 3.0  # in a large photo, where tools work at a lower resolution
 RIM = 3  # pixels of a tile that are left for the feather
 ADDED_SHARE, REMOVED_SHARE = 0.4, 0.25  # of the tiles; the rest keep their content
+HARD_SHARE = 0.3  # of the fills are laid on through their plain mask, as scripts do
 
 
 def generative_fill(sources: Sources, canvas: Canvas, tile_rng: Rng, rng: Rng) -> Layer:
@@ -35,7 +37,22 @@ def generative_fill(sources: Sources, canvas: Canvas, tile_rng: Rng, rng: Rng) -
         layer.lay_on(tile)
         changed[layer.slices] = layer.alpha > 0.3
     decoded = resized(sources.autoencoder(resized(tile, rows, columns, 2)), height, width, 1)
-    return Layer(decoded, selection(_selected(tile, changed, rng), rng, 5), top, left)
+    selected = _selected(tile, changed, rng)
+    alpha = selected.astype(np.float32) if rng.random() < HARD_SHARE else selection(selected, rng, 5)
+    return Layer(like_another_model(decoded, tile, rng), alpha, top, left)
+
+
+def like_another_model(decoded: np.ndarray, tile: np.ndarray, rng: Rng) -> np.ndarray:
+    """Other decoders are more faithful than this one, sharper, or matched to the tone around them."""
+    if rng.random() < 0.25:
+        share = rng.uniform(0.55, 0.9)
+        decoded = cv2.addWeighted(decoded, share, tile, 1 - share, 0)
+    if rng.random() < 0.2:
+        decoded = sharpened(decoded, rng.uniform(0.6, 1.2), rng.uniform(0.1, 0.6))
+    if rng.random() < 0.5:
+        lost_tone = cv2.GaussianBlur(tile.astype(np.float32) - decoded, (0, 0), rng.uniform(3, 10))
+        decoded = cv2.add(decoded, lost_tone, dtype=cv2.CV_8U)
+    return decoded
 
 
 def _new_content(sources: Sources, tile: Canvas, rng: Rng) -> Layer | None:

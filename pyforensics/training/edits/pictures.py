@@ -26,6 +26,7 @@ EDITS = {
 # "web" is resized a little, and saved once or twice; "messaged" is much reduced, and saved once.
 AFTERWARDS = {"lossless": 0.15, "jpeg": 0.35, "web": 0.2, "messaged": 0.3}
 AFTER_A_FILL = {"lossless": 0.35, "jpeg": 0.55, "web": 0.1}  # little of its texture survives the web
+REDUCED_FOR_A_FILL = 0.5  # of the scenes, since many tools first reduce a photo to their model's size
 DULL_SHARE = 0.15  # of the scenes, or a vivid object in a dull photo is often missed
 MARKED_SHARE = 0.38  # of edited and untouched pictures alike, or a mark would speak for one of them
 POINTERS = ("circle", "circle", "box", "arrow")
@@ -44,7 +45,8 @@ def make_picture(
     if afterwards == "web":
         enlargement = min(log_uniform(scene_rng, 0.9, 2.5), MAX_WORKING_SIDE / max(shape))
     working_shape = round(shape[0] * enlargement), round(shape[1] * enlargement)
-    canvas = (reduced_canvas if afterwards == "messaged" else make_canvas)(sources, working_shape, scene_rng)
+    is_reduced = scene_rng.random() < REDUCED_FOR_A_FILL if fill_rng else afterwards == "messaged"
+    canvas = (reduced_canvas if is_reduced else make_canvas)(sources, working_shape, scene_rng)
     if scene_rng.random() < DULL_SHARE:
         canvas = replace(canvas, pixels=dulled(canvas.pixels, scene_rng))
     if scene_rng.random() < 0.08:
