@@ -26,8 +26,8 @@ class Texture(nn.Module):
     """From (batch, 3, height, width) grey levels to features for each 8x8 pixels. It reads their residuals, where a
     seam or a decoder shows and the scene hardly does.
 
-    A decoder's texture is too faint to be learnt through the rest of the fusion. So `fill_blocks` look further around,
-    and are also asked directly whether the pixels were generated.
+    A decoder's texture is faint, so `fill_blocks` look further around, and are also asked directly whether the pixels
+    were generated.
     """
 
     def __init__(self, width: int, outputs: int, fill_blocks: int) -> None:

@@ -19,7 +19,7 @@ TILE_SIDES = 128, 320  # pixels that the model sees; its time follows their area
 ENLARGED_SHARE, MAX_ZOOM = 0.45, 3.0  # in a large photo, where tools work at a lower resolution
 RIM = 3  # pixels of a tile that are left for the feather
 ADDED_SHARE, REMOVED_SHARE = 0.4, 0.25  # of the tiles; the rest keep their content
-HARD_SHARE = 0.3  # of the fills are laid on through their plain mask, as scripts do
+HARD_SHARE = 0.3  # of the fills, beyond `selection`'s own hard edges: scripts lay a fill on through its plain mask
 
 
 def generative_fill(sources: Sources, canvas: Canvas, tile_rng: Rng, rng: Rng) -> Layer:
