@@ -39,6 +39,7 @@ STAGES = (
     "map",
     "fusion",
     "outline",
+    "overlay",
     "decision",
 )
 TENTH, LARGEST = (3795, 2846), (12000, 9000)

@@ -96,7 +96,7 @@ def _training_steps(work: Path) -> list[list]:
 
     pool, rows = PhotoPool([photo(work, *kind) for kind in MIXED], work / "cache"), []
     for kind in RECIPES:
-        changes = {"examples": 40} if kind in ("fusion", "outline") else {}
+        changes = {"examples": 40} if kind in ("fusion", "outline", "overlay") else {}
         task = TASKS[kind](recipe_for(kind, "default", changes), pool, pool, 0, "cpu")
         step = partial(lambda task: task.loss(0, np.random.default_rng(0)).backward(), task)
         rows.append([f"a training step of {kind}, making all its examples", timed(step, 0, 1, warm=False)])

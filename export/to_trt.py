@@ -12,7 +12,7 @@ from pyforensics.engines import tensor_rt_build as building
 from pyforensics.engines.onnx_runtime import OnnxRuntimeCpu
 from pyforensics.engines.tensor_rt import TensorRt
 from pyforensics.errors import DeviceError, PyforensicsError
-from pyforensics.models import Bundle, shipped_kinds
+from pyforensics.models import CHECK_KINDS, Bundle, shipped_kinds
 from pyforensics.models.backbone import ADVICE, backbone_folder, is_installed, with_backbone
 
 
@@ -24,7 +24,7 @@ def build_all(models: list[Path], backbone: Path, out: Path, precision: str) -> 
         gpu = None
         print(f"The engines will not be checked: {error}")
     for bundle in map(Bundle.load, models) if models else map(Bundle.shipped, shipped_kinds()):
-        if bundle.kind == "outline":  # it runs on the CPU
+        if bundle.kind in CHECK_KINDS:  # they run on the CPU
             continue
         if not models and not is_installed(bundle, backbone):
             print(f"Skipped {bundle.kind}, which lacks its backbone: {ADVICE}")

@@ -133,7 +133,7 @@ class Analyzer:
             "options": options,
             "metadata": metadata,
             "trust_list": self._trust_list and hashlib.sha256(self._trust_list.encode()).hexdigest(),
-            "models": {bundle.kind: bundle.summary() for bundle in (*self.bundles.values(), self._selection.outline)},
+            "models": {kind: bundle.summary() for kind, bundle in (self.bundles | self._selection.checks).items()},
             "calibration": {
                 "shipped": not calibration,
                 "sha256": hashlib.sha256(source.read_bytes()).hexdigest(),

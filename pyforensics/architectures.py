@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from pyforensics.errors import ModelError
-from pyforensics.models import Bundle
+from pyforensics.models import CHECK_KINDS, Bundle
 
 
 def build(kind: str, description: dict[str, Any]) -> nn.Module:
     """The network that a recipe or a bundle describes: an `architecture` and its arguments."""
-    package = f"pyforensics.{kind}" if kind in ("fusion", "outline") else f"pyforensics.methods.{kind}"
+    package = f"pyforensics.{kind}" if kind in ("fusion", *CHECK_KINDS) else f"pyforensics.methods.{kind}"
     architectures = importlib.import_module(f"{package}.network").ARCHITECTURES
     arguments = dict(description)
     name = arguments.pop("architecture")

@@ -12,9 +12,10 @@ from pyforensics.errors import ModelError
 from pyforensics.fusion.inference import Fusion
 from pyforensics.methods.base import Model
 from pyforensics.methods.registry import METHODS
-from pyforensics.models import Bundle, backbone
+from pyforensics.models import CHECK_KINDS, Bundle, backbone
 from pyforensics.notes import Note
 from pyforensics.outline.check import OutlineCheck
+from pyforensics.overlay.check import OverlayCheck
 from pyforensics.pipeline import SCORING_VERSION, Pipeline
 
 
@@ -43,20 +44,22 @@ class Selection:
         self.methods = tuple(names)
         self.bundles = {name: backbone.with_backbone(one, backbone_folder) for name, one in weighted.items()}
         self.bundles["fusion"] = fusion
-        self.outline = given.get("outline") or Bundle.shipped("outline")  # no engine of a device loads this one
+        # No engine of a device loads these.
+        self.checks = {kind: given.get(kind) or Bundle.shipped(kind) for kind in CHECK_KINDS}
 
     def pipeline(self, runtime: Runtime, options: Mapping[str, Any]) -> Pipeline:
         models = {kind: Model(runtime.networks[kind], bundle.settings) for kind, bundle in self.bundles.items()}
         methods = {name: METHODS[name](models.get(name), **options) for name in self.methods}
         fusion = Fusion(self.bundles["fusion"], runtime.networks["fusion"])
-        return Pipeline(runtime.backend, methods, fusion, OutlineCheck(self.outline))
+        checks = OutlineCheck(self.checks["outline"]), OverlayCheck(self.checks["overlay"])
+        return Pipeline(runtime.backend, methods, fusion, checks)
 
     def identities(self, pipeline: Pipeline) -> dict[str, str]:
         """All that the logits depend on, which a calibration must have been fitted with."""
         fused = pipeline.fused_among(self.methods)
         found = {"scoring": str(SCORING_VERSION)}
         if fused:
-            found |= {"fusion": self.bundles["fusion"].sha256, "outline": self.outline.sha256}
+            found |= {bundle.kind: bundle.sha256 for bundle in (self.bundles["fusion"], *self.checks.values())}
         for name in self.methods:
             if name in fused or METHODS[name].gives_candidates:
                 weights = f" {self.bundles[name].sha256}" if name in self.bundles else ""
@@ -66,7 +69,7 @@ class Selection:
 
 def _load_given(folders: Sequence[str | os.PathLike[str]]) -> dict[str, Bundle]:
     """A bundle's folder may hold further bundles, which were trained together with it."""
-    kinds = {"fusion", "outline", *(name for name, method in METHODS.items() if method.has_weights)}
+    kinds = {"fusion", *CHECK_KINDS, *(name for name, method in METHODS.items() if method.has_weights)}
     given = {}
     for folder in folders:
         for path in (folder, *(inner.parent for inner in Path(folder).glob("*/bundle.json"))):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from pyforensics import _core, limits
 from pyforensics.crew import Results, Task
+from pyforensics.fusion.check import Check
 from pyforensics.fusion.inference import Fused, Fusion, Logits
 from pyforensics.grid import Grid
 from pyforensics.methods.base import Candidate, Finding, Method
 from pyforensics.methods.scene import Scene
 from pyforensics.notes import Note
-from pyforensics.outline.check import OutlineCheck
 from pyforensics.view import View
 
 SCORING_VERSION = 7  # raise it when the same models give other logits: calibrations are tied to it
@@ -61,16 +61,16 @@ class Pipeline:
         backend: _core.Backend,
         methods: Mapping[str, Method],
         fusion: Fusion | None,
-        outline_check: OutlineCheck | None = None,
+        checks: Sequence[Check] = (),
     ) -> None:
         self.backend = backend
         self.methods = methods
         self.fusion = fusion
-        self.outline_check = outline_check
+        self.checks = checks
 
     def on_own_stream(self) -> Pipeline:
         """The same methods and networks, for one more photo on the GPU at the same time."""
-        return Pipeline(self.backend.sibling(), self.methods, self.fusion, self.outline_check)
+        return Pipeline(self.backend.sibling(), self.methods, self.fusion, self.checks)
 
     def fused_among(self, methods: Iterable[str]) -> tuple[str, ...]:
         return tuple(name for name in methods if self.fusion and name in self.fusion.methods)
@@ -134,8 +134,9 @@ class Pipeline:
     ) -> Evidence:
         assessed = np.logical_or.reduce([finding.assessed for finding in findings.values()])
         fused = logits.result().fused(assessed & scene.assessed) if logits else None
-        if fused and self.outline_check:
-            fused = self.outline_check.revised(scene, fused)
+        if fused:
+            for check in self.checks:
+                fused = check.revised(scene, fused)
         obstacle = limits.too_flat(view.grid, assessed) or ruined
         condition = limits.condition_of(scene)
         notes = () if obstacle else limits.degradation_notes(scene)

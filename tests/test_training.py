@@ -66,6 +66,7 @@ def test_losses_follow_their_equations():
         ("comprint", "paper", TINY_PLAIN | {"steps": 40, "pretraining_steps": 0}, 0.9),
         ("fusion", "default", {"steps": 30, "examples": 12, "cells": 1, "context": False}, 0.7),
         ("outline", "default", {"steps": 40, "examples": 8, "outlines": 8, "network.width": 8}, 0.7),
+        ("overlay", "default", {"steps": 60, "examples": 8, "areas": 16, "network.width": 8}, 0.7),
     ],
 )
 def test_it_learns(pool, tmp_path, kind, name, changes, share):

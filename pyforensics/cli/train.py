@@ -12,13 +12,14 @@ import click
 
 from pyforensics.cli.options import FOLDER, NEW_FOLDER, option
 from pyforensics.engines import DEVICES
+from pyforensics.models import CHECK_KINDS
 from pyforensics.report.wording import printable
 
 FUSION_OPTIONS = ("models", "start_from", "segments", "autoencoder", "forgeries", "backbone")
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["sisl", "comprint", "fusion", "outline"]))
+@click.argument("kind", type=click.Choice(["sisl", "comprint", "fusion", *CHECK_KINDS]))
 @click.argument("photos", type=FOLDER)
 @option("--recipe", default="default", help="An unknown name lists the known ones.")
 @option("--out", type=NEW_FOLDER, help="For checkpoints and the bundle.  [default: runs/KIND-RECIPE]")
@@ -30,7 +31,7 @@ FUSION_OPTIONS = ("models", "start_from", "segments", "autoencoder", "forgeries"
 @option("--cache", type=NEW_FOLDER, help="For decoded photos and the fusion's examples.  [default: OUT/.cache]")
 @option("--model", "models", type=FOLDER, multiple=True, help="Fusion: a SISL or Comprint of your own to build on.")
 @option("--start-from", type=FOLDER, help="Fusion: a bundle whose weights to begin with.")
-@option("--segments", type=FOLDER, help="Fusion and outline check: from `pyforensics segment`, for real cut-outs.")
+@option("--segments", type=FOLDER, help="Fusion and its checks: from `pyforensics segment`, for real cut-outs.")
 @option("--autoencoder", type=FOLDER, help="Fusion: a copy of stabilityai/sd-vae-ft-mse, for generative fills.")
 @option("--forgeries", type=FOLDER, help="Fusion: your own, with masks, laid out as for `evaluate`.")
 @option("--backbone", type=FOLDER, help="Fusion: a folder that `download --to` filled.")
@@ -40,10 +41,10 @@ def train(kind: str, recipe: str, out: Path | None, steps: int | None, changes: 
     from pyforensics.training.run import recipe_for, train_bundle
 
     given = {name: value for name in FUSION_OPTIONS if (value := others.pop(name))}
-    if kind != "fusion" and given.keys() - ({"segments"} if kind == "outline" else set()):
+    if kind != "fusion" and given.keys() - ({"segments"} if kind in CHECK_KINDS else set()):
         raise click.UsageError(
             "--model, --start-from, --autoencoder, --forgeries and --backbone are for the fusion, "
-            "and --segments for it and the outline check"
+            "and --segments for it and its checks"
         )
     if "forgeries" in given:
         given["forgeries"] = _examples_with_masks(given["forgeries"])

@@ -9,13 +9,14 @@ from pyforensics.methods.comprint import Comprint
 from pyforensics.methods.context import Context
 from pyforensics.methods.copy_move import CopyMove
 from pyforensics.methods.sisl import Sisl
+from pyforensics.models import CHECK_KINDS
 
 METHODS: dict[str, type[Method]] = {method.name: method for method in (Sisl, Comprint, CopyMove, Context)}
 
 
 def register(method: type[Method]) -> type[Method]:
     """Adds a method from outside this package. Also works as a class decorator."""
-    if method.name in METHODS or method.name in ("fusion", "outline"):
+    if method.name in METHODS or method.name in ("fusion", *CHECK_KINDS):
         raise ValueError(f"the name {method.name!r} is taken")
     METHODS[method.name] = method
     return method

@@ -18,6 +18,7 @@ from pyforensics.stored import read_versioned
 
 FORMAT_VERSION = 2
 SHIPPED = Path(__file__).parent
+CHECK_KINDS = ("outline", "overlay")  # the networks that take a second look at the fusion's candidates
 Shape = list[int | str]  # a name stands for an axis whose length is free
 DESCRIBED = ("kind", "recipe", "network", "settings", "inputs", "outputs", "axes", "channels", "built_on", "backbone")
 SCORE_CHANGING = ("kind", "network", "settings", "inputs", "outputs", "channels", "backbone")
@@ -27,7 +28,7 @@ SCORE_CHANGING = ("kind", "network", "settings", "inputs", "outputs", "channels"
 class Bundle:
     """One network, for any engine."""
 
-    kind: str  # a method's name, "fusion" or "outline"
+    kind: str  # a method's name, "fusion", or one of CHECK_KINDS
     recipe: str
     network: dict[str, Any]  # the PyTorch `architecture` and its arguments
     settings: dict[str, Any]  # what the method needs beside the network

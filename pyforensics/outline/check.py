@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
-from pyforensics.backends import Network, cpu_backend
-from pyforensics.engines import open_engine
+from pyforensics.fusion.check import Check
 from pyforensics.fusion.inference import Fused
 from pyforensics.fusion.inputs import is_small
 from pyforensics.methods.base import Candidate
 from pyforensics.methods.scene import Scene
-from pyforensics.models import Bundle
 from pyforensics.outline.views import MIN_SITES, cell_input, outline_sites, views_at
 
 # The fusion's logits over which the check fades in, and then out. Beyond them a verdict is clear without it.
@@ -23,17 +20,7 @@ MAX_SHIFT = 3.0  # logits; no more than a fade is long, so that a stronger candi
 MAX_CHECKED = 2  # candidates
 
 
-class OutlineCheck:
-    """Runs on the CPU whatever the device, since the host cuts its views and a GPU would be waited for once more."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle = bundle
-
-    @cached_property
-    def _network(self) -> Network:
-        """Most photos never need it."""
-        return open_engine({"outline": self._bundle}, cpu_backend(), "onnxruntime").networks["outline"]
-
+class OutlineCheck(Check):
     def revised(self, scene: Scene, fused: Fused) -> Fused:
         """The fusion has read a small picture's pixels itself, and the rim of a hidden part would look like a cut."""
         if is_small(scene.grid) or scene.hidden.any():

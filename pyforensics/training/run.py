@@ -11,7 +11,7 @@ import torch
 from pyforensics.architectures import build
 from pyforensics.errors import ImageError, ModelError
 from pyforensics.image import find_images
-from pyforensics.training import comprint, fusion, outline, sisl
+from pyforensics.training import comprint, fusion, outline, overlay, sisl
 from pyforensics.training.export import export
 from pyforensics.training.loop import Recipe, Task, train
 from pyforensics.training.materials import NO_MATERIALS, Materials
@@ -22,12 +22,14 @@ TASKS: dict[str, type[Task]] = {
     "comprint": comprint.ComprintTask,
     "fusion": fusion.FusionTask,
     "outline": outline.OutlineTask,
+    "overlay": overlay.OverlayTask,
 }
 RECIPES: dict[str, dict[str, Any]] = {
     "sisl": sisl.RECIPES,
     "comprint": comprint.RECIPES,
     "fusion": fusion.RECIPES,
     "outline": outline.RECIPES,
+    "overlay": overlay.RECIPES,
 }
 HELD_OUT_EVERY = 10
 
