@@ -17,7 +17,7 @@ from pyforensics.overlay.view import SIDE, area_view
 from pyforensics.training.overlay_examples import rough_area
 
 DATA = Path(__file__).parent / "data"
-BOX = left, top, right, bottom = 20, 300, 260, 420  # lamps and masts; in the empty sky, a blur cannot be told from the photo
+BOX = left, top, right, bottom = 20, 300, 260, 420  # lamps and masts, since an empty sky passes for a blur
 
 
 def revised(logits, answer):
