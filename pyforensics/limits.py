@@ -36,7 +36,7 @@ def degradation_notes(scene: Scene) -> tuple[Note, ...]:
         return ()
     text = (  # the shares are the cut-outs' in docs/accuracy.md
         "This copy is strongly compressed, which erases traces. In tests on such copies, about 5 pasted objects in 10 "
-        "were found by traces alone, and 9 in 10 with the context method. Seek the original."
+        "were found by traces alone, and 8 in 10 with the context method. Seek the original."
     )
     return (Note("degraded_copy", text),)
 
