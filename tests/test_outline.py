@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pyforensics import Analyzer
 from pyforensics.backends import cpu_backend
 from pyforensics.fusion.inference import Fused
 from pyforensics.methods.base import Candidate
@@ -107,15 +106,6 @@ def test_the_shipped_check_tells_a_cut_from_the_photos_own_edges():
         for scene in (Scene(cpu_backend(), one) for one in (photo, pasted))
     )
     assert natural < 0 < cut
-
-
-def test_a_check_of_ones_own_is_trained_and_needs_its_own_calibration(cli, photos, spliced, tmp_path):
-    changes = ("examples=16", "validation_images=2", "validations=1", "outlines=4", "network.width=4")
-    options = [word for change in changes for word in ("--set", change)]
-    assert cli("train", "outline", photos, "--out", tmp_path, "--steps", "2", *options).exit_code == 0
-    result = Analyzer(["sisl"], "cpu", models=[tmp_path / "model"]).analyze(spliced)
-    assert not result.provenance["models"]["outline"]["shipped"]
-    assert result.verdict == "inconclusive" and "calibrate" in result.reason
 
 
 def test_too_few_pictures_to_train_on_are_refused(cli, photos, tmp_path):

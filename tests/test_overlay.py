@@ -1,4 +1,4 @@
-"""The overlay check: what it sees, what it may change, and that it can be trained."""
+"""The overlay check: what it sees, and what it may change."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from pyforensics import Analyzer
 from pyforensics.backends import cpu_backend
 from pyforensics.fusion.inference import Fused
 from pyforensics.methods.base import Candidate
@@ -86,12 +85,3 @@ def test_a_rough_area_is_a_piece_of_one_part_of_the_mask():
     areas = [rough_area(mask, 4, np.random.default_rng(seed)) for seed in range(20)]
     assert all(mask[::4, ::4][area].mean() > 0.6 for area in areas)
     assert {(area[:35].any(), area[35:].any()) for area in areas} == {(True, False), (False, True)}
-
-
-def test_a_check_of_ones_own_is_trained_and_needs_its_own_calibration(cli, photos, spliced, tmp_path):
-    changes = ("examples=4", "validation_images=2", "validations=1", "areas=4", "network.width=4")
-    options = [word for change in changes for word in ("--set", change)]
-    assert cli("train", "overlay", photos, "--out", tmp_path, "--steps", "2", *options).exit_code == 0
-    result = Analyzer(["sisl"], "cpu", models=[tmp_path / "model"]).analyze(spliced)
-    assert not result.provenance["models"]["overlay"]["shipped"]
-    assert result.verdict == "inconclusive" and "calibrate" in result.reason

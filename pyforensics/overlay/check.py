@@ -13,7 +13,7 @@ from pyforensics.methods.scene import Scene
 from pyforensics.overlay.view import area_view
 
 LOWEST = -2.0  # logits; a weaker candidate is far from being flagged, so none is checked or lowered below this
-FADE = 7.0, 13.0  # the fusion's logits over which the check fades out: overlays do not reach them
+FADE = 7.0, 13.0  # the fusion's logits over which the check fades out: overlays seldom reach them
 MAX_SHIFT = 6.0  # logits; no more than the fade is long, so that a stronger candidate stays the stronger
 
 
