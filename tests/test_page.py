@@ -29,6 +29,12 @@ def hand_over(page, kind, name, data):
     page.evaluate(HAND_OVER, [kind, name, base64.b64encode(data).decode()])
 
 
+def resize_window(page, width):
+    page.set_viewport_size({"width": width, "height": page.viewport_size["height"]})
+    for _ in range(3):  # the viewer follows a frame after the browser has told it
+        page.evaluate("() => new Promise(requestAnimationFrame)")
+
+
 def posts(page):
     return sum(request.endswith("/view") for request in page.requests)
 
@@ -82,6 +88,7 @@ def test_zoom_pan_and_boxes(page, url, spliced):
 
     page.focus(".viewport")
     page.keyboard.press("1")
+    resize_window(page, 1200)
     assert (
         page.locator(".photo").bounding_box()["width"]
         == width

@@ -179,7 +179,7 @@ class Viewer {
   #resize() {
     const room = this.viewport.clientWidth;
     if (!room) return;
-    const wasFitted = this.#scale <= this.#fitScale;
+    const wasFitted = this.#scale === this.#fitScale;
     const height = Math.ceil(clamp((room * this.height) / this.width, 120, 0.75 * innerHeight));
     this.viewport.style.height = `${height}px`;
     this.#fitScale = Math.min(room / this.width, height / this.height, MAX_SCALE);
