@@ -67,6 +67,10 @@ def test_a_box_and_a_rate(client, spliced):
     assert (row["provenance"]["crop"], row["false_alarm_rate"]) == ([8, 16, 200, 160], 0.1)
 
 
+def test_no_page_loads_scripts_from_another_site(client):
+    assert [client.get(path).status_code for path in ("/docs", "/redoc")] == [404, 404]
+
+
 def test_health_and_schema(client):
     assert client.get("/health").json()["status"] == "ok"
     schema = client.get("/openapi.json").json()
