@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import cv2
 import numpy as np
 from judging import Case, Judge, Judged, counted
 from tables import Table
+from unfamiliar_marks import UNFAMILIAR_MARKS, with_unfamiliar_mark
 
 from pyforensics.evaluation.datasets import Example
 from pyforensics.evaluation.halves import saved_as_jpeg
@@ -46,7 +48,7 @@ def cut_outs(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
             pixels[: height * 2 // 5] = SKY
         top = int(rng.integers(max(1, (height * 2 // 5 if in_sky else height) - rows)))
         left = int(rng.integers(max(1, width - columns)))
-        truth = _laid_on(pixels, Layer(layer.pixels, layer.alpha, top, left)).view(np.uint8)
+        truth = Layer(layer.pixels, layer.alpha, top, left).paste_into(pixels).view(np.uint8)
         pixels = saved_as_jpeg(pixels, 92)
         if messaged:
             pixels = saved_as_jpeg(within(pixels, 1600), 75)
@@ -77,9 +79,8 @@ def saved_by_an_editor(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
         if change != "object":
             return save(pixels), None
         layer = _object(sources, 0.001 * pixels[..., 0].size, rng)
-        top, left = rng.integers(np.maximum(1, np.subtract(pixels.shape[:2], layer.alpha.shape))).tolist()
-        soft = generated_look(layer.pixels, rng, max(pixels.shape))
-        truth = _laid_on(pixels, Layer(soft, layer.alpha, top, left))
+        layer = layer.anywhere_in(pixels.shape[:2], rng)
+        truth = replace(layer, pixels=generated_look(layer.pixels, rng, max(pixels.shape))).paste_into(pixels)
         return save(pixels), truth
 
     originals = _large_photos(sources)
@@ -95,15 +96,6 @@ def saved_by_an_editor(judge: Judge, pool: PhotoPool, segments: Path) -> Table:
 def _large_photos(sources: Sources) -> list[int]:
     sizes = sources.sizes.prod(axis=1)
     return np.flatnonzero(sizes >= min(MIN_ORIGINAL_PIXELS, sizes.max())).tolist()
-
-
-def _laid_on(pixels: np.ndarray, layer: Layer) -> np.ndarray:
-    """Changes the pixels, and returns where."""
-    layer = layer.within(pixels.shape[:2])
-    layer.lay_on(pixels)
-    truth = np.zeros(pixels.shape[:2], bool)
-    truth[layer.slices] = layer.alpha > 0.5
-    return truth
 
 
 def _share_found(judged: Sequence[Judged]) -> str:
@@ -155,11 +147,12 @@ def framed_and_circled(judge: Judge, forged: Sequence[Example]) -> Table:
 
 
 def false_alarms(judge: Judge, pool: PhotoPool) -> Table:
-    """Each mark goes on every other photo, reduced to 1600 pixels; half are then saved at quality 90."""
+    """A mark goes on every other photo, an unfamiliar one on all, at 1600 pixels; half are saved at quality 90."""
 
     def marked(kind: str, photo: int) -> Case:
         rng = np.random.default_rng([8, photo])
-        pixels = with_marks(within(np.ascontiguousarray(pool.upright(photo)), 1600), rng, kind=kind)
+        draw = with_marks if kind in MARKS else with_unfamiliar_mark
+        pixels = draw(within(np.ascontiguousarray(pool.upright(photo)), 1600), rng, kind=kind)
         return saved_as_jpeg(pixels, 90) if rng.random() < 0.5 else pixels, None
 
     def messaged(photo: int) -> Case:
@@ -171,6 +164,7 @@ def false_alarms(judge: Judge, pool: PhotoPool) -> Table:
         "at 1600 pixels and quality 75": (everything, messaged),
     }
     runs |= {kind.replace("_", " "): (everything[i % 2 :: 2], partial(marked, kind)) for i, kind in enumerate(MARKS)}
+    runs |= {f"unfamiliar {kind.replace('_', ' ')}": (everything, partial(marked, kind)) for kind in UNFAMILIAR_MARKS}
     table = Table("Untouched test photos: flagged", ["", *judge.choices, "inconclusive"])
     for label, (photos, make) in runs.items():
         found = list(judge.each(photos, make).values())

@@ -18,7 +18,7 @@ from pyforensics.methods.scene import Scene
 from pyforensics.notes import Note
 from pyforensics.view import View
 
-SCORING_VERSION = 7  # raise it when the same models give other logits: calibrations are tied to it
+SCORING_VERSION = 8  # raise it when the same models give other logits: calibrations are tied to it
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pyforensics.models import Bundle
 from pyforensics.overlay.check import FADE, LOWEST, MAX_SHIFT, OverlayCheck
 from pyforensics.overlay.view import SIDE, area_view
 from pyforensics.training.overlay_examples import rough_area
+from pyforensics.training.symbols import with_symbol
 
 DATA = Path(__file__).parent / "data"
 BOX = left, top, right, bottom = 20, 300, 260, 420  # lamps and masts, since an empty sky passes for a blur
@@ -59,6 +60,12 @@ def watermarked(photo):
     draw.text((left + 30, top + 20), "NEWS", (255, 255, 255, 200), ImageFont.load_default(64))
 
 
+def with_a_symbol(photo):
+    draw = ImageDraw.Draw(photo, "RGBA")
+    for centre in (left + 60, left + 180):
+        draw.regular_polygon((centre, top + 60, 60), 6, fill=(255, 230, 0, 130))
+
+
 def blurred(photo):
     photo.paste(photo.crop(BOX).filter(ImageFilter.GaussianBlur(20)), BOX)
 
@@ -69,7 +76,14 @@ def pasted_into(photo):
 
 @pytest.mark.parametrize(
     ("change", "is_overlay"),
-    [(captioned, True), (watermarked, True), (blurred, True), (pasted_into, False), (lambda photo: None, False)],
+    [
+        (captioned, True),
+        (watermarked, True),
+        (with_a_symbol, True),
+        (blurred, True),
+        (pasted_into, False),
+        (lambda photo: None, False),
+    ],
 )
 def test_the_shipped_check_tells_an_overlay_from_a_part_of_a_photo(change, is_overlay):
     photo = Image.open(DATA / "untouched.jpg").convert("RGB")
@@ -85,3 +99,15 @@ def test_a_rough_area_is_a_piece_of_one_part_of_the_mask():
     areas = [rough_area(mask, 4, np.random.default_rng(seed)) for seed in range(20)]
     assert all(mask[::4, ::4][area].mean() > 0.6 for area in areas)
     assert {(area[:35].any(), area[35:].any()) for area in areas} == {(True, False), (False, True)}
+
+
+@pytest.mark.parametrize("shape", [(256, 384), (400, 64)])
+def test_a_symbol_is_one_ink_on_a_copy(shape):
+    photo, shares = np.full((*shape, 3), 100, np.uint8), []
+    for seed in range(60):
+        change = with_symbol(photo, np.random.default_rng(seed)).reshape(-1, 3) - 100.0
+        assert (photo == 100).all()
+        strongest = change[np.abs(change).sum(axis=1).argmax()]
+        assert np.abs(np.cross(change, strongest)).max() <= 2 * np.abs(strongest).sum()  # parallel but for rounding
+        shares.append(change.any(axis=1).mean())
+    assert np.median(shares) > 0.001 and max(shares) < 0.4

@@ -14,6 +14,7 @@ from pyforensics.overlay.view import area_view
 
 LOWEST = -2.0  # logits; a weaker candidate is far from being flagged, so none is checked or lowered below this
 FADE = 7.0, 13.0  # the fusion's logits over which the check fades out: overlays seldom reach them
+WEIGHT = 2.0  # of the check's logit, since the fusion can be very sure of a see-through symbol
 MAX_SHIFT = 6.0  # logits; no more than the fade is long, so that a stronger candidate stays the stronger
 
 
@@ -25,7 +26,7 @@ class OverlayCheck(Check):
         if not LOWEST < candidate.logit < FADE[1]:
             return candidate
         with scene.timed("overlay"):
-            shift = np.clip(self.logit(scene, candidate.fields[0]), 0, MAX_SHIFT)
+            shift = np.clip(WEIGHT * self.logit(scene, candidate.fields[0]), 0, MAX_SHIFT)
         doubt = np.interp(candidate.logit, FADE, (1, 0))
         return replace(candidate, logit=max(LOWEST, float(candidate.logit - doubt * shift)))
 

@@ -34,7 +34,7 @@ def _any_spot(pixels: np.ndarray, rng: Rng) -> Spot:
     return int(rng.integers(width - across)), int(rng.integers(height - down)), across, down
 
 
-def _colour(rng: Rng) -> Colour:
+def any_colour(rng: Rng) -> Colour:
     if rng.random() < 0.7:
         return USUAL_COLOURS[rng.integers(len(USUAL_COLOURS))]
     return tuple(rng.integers(256, size=3).tolist())
@@ -42,7 +42,7 @@ def _colour(rng: Rng) -> Colour:
 
 def _pen(pixels: np.ndarray, rng: Rng) -> tuple[Colour, int, int]:
     thickness = max(1, round(max(pixels.shape) * log_uniform(rng, 0.002, 0.014)))
-    return _colour(rng), thickness, cv2.LINE_AA if rng.random() < 0.6 else cv2.LINE_8
+    return any_colour(rng), thickness, cv2.LINE_AA if rng.random() < 0.6 else cv2.LINE_8
 
 
 def circle(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
@@ -110,9 +110,9 @@ def caption(pixels: np.ndarray, _spot: Spot, rng: Rng) -> None:
     if rng.random() < 0.35:
         band = pixels[top : top + tall]
         opacity = min(1, rng.uniform(0.4, 1.4))
-        band[:] = cv2.addWeighted(band, 1 - opacity, np.full_like(band, _colour(rng)), opacity, 0)
+        band[:] = cv2.addWeighted(band, 1 - opacity, np.full_like(band, any_colour(rng)), opacity, 0)
     text = "\n".join(_words(rng, int(rng.integers(1, 6))) for _ in range(lines))
-    colour, stroke = _colour(rng), int(rng.choice((0, max(1, size // 12), max(1, size // 6))))
+    colour, stroke = any_colour(rng), int(rng.choice((0, max(1, size // 12), max(1, size // 6))))
     font, start = ImageFont.load_default(2 * size), (rng.uniform(0, width), size * 0.3)
     stroke_colour = colour if rng.random() < 0.5 else (0, 0, 0)
 
@@ -132,11 +132,11 @@ def logo(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
     def paint(draw: ImageDraw.ImageDraw) -> None:
         whole, kind = (2, 2, 2 * width - 3, 2 * height - 3), rng.random()
         if kind < 0.4:
-            draw.rounded_rectangle(whole, rng.uniform(0, 0.4) * min(width, height), _colour(rng))
+            draw.rounded_rectangle(whole, rng.uniform(0, 0.4) * min(width, height), any_colour(rng))
         elif kind < 0.8:
-            draw.ellipse(whole, _colour(rng), _colour(rng), int(rng.integers(8)))
+            draw.ellipse(whole, any_colour(rng), any_colour(rng), int(rng.integers(8)))
         font = ImageFont.load_default(max(8, int(height * rng.uniform(0.4, 1.1))))
-        draw.text((width, height), _words(rng, 1)[:4], _colour(rng), font, "mm", stroke_width=int(rng.integers(3)))
+        draw.text((width, height), _words(rng, 1)[:4], any_colour(rng), font, "mm", stroke_width=int(rng.integers(3)))
 
     _draw_over(pixels, (x, y, width, height), min(1, rng.uniform(0.3, 1.8)), paint)
 
@@ -152,7 +152,7 @@ def graphic(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
     def paint(draw: ImageDraw.ImageDraw) -> None:
         kind, line = rng.integers(4), max(2, min(width, height) // 12)
         if kind == 0:
-            colour, shading = np.array((255, 205, 50) if rng.random() < 0.6 else _colour(rng)), rng.uniform(0, 0.3)
+            colour, shading = np.array((255, 205, 50) if rng.random() < 0.6 else any_colour(rng)), rng.uniform(0, 0.3)
             for inset in np.linspace(0.01, 0.45, 20):
                 tone = tuple((colour * (1 - shading * (1 - inset / 0.45))).astype(int).tolist())
                 draw.ellipse(places(inset, inset, 1 - inset, 1 - inset), tone)
@@ -163,7 +163,7 @@ def graphic(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
             angles = np.linspace(0, 2 * np.pi, 2 * rng.integers(4, 10), endpoint=False)
             radii = np.resize([0.49, rng.uniform(0.2, 0.4)], len(angles))
             corners = 0.5 + np.column_stack([np.sin(angles), -np.cos(angles)]) * radii[:, None]
-            draw.polygon(places(*corners.ravel()), _colour(rng), _colour(rng), int(rng.integers(1, line + 1)))
+            draw.polygon(places(*corners.ravel()), any_colour(rng), any_colour(rng), int(rng.integers(1, line + 1)))
         elif kind == 2:
             draw.polygon(places(0.3, 0.6, 0.5, 0.6, 0.2, 0.99), "white")
             draw.ellipse(places(0.01, 0.01, 0.99, 0.75), "white", "black", line // 2)
@@ -171,7 +171,7 @@ def graphic(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
                 (width, 0.76 * height), _words(rng, 1), "black", ImageFont.load_default(max(8, height // 3)), "mm"
             )
         else:
-            draw.line(places(*rng.uniform(0.1, 0.9, 2 * rng.integers(3, 12))), _colour(rng), 2 * line, "curve")
+            draw.line(places(*rng.uniform(0.1, 0.9, 2 * rng.integers(3, 12))), any_colour(rng), 2 * line, "curve")
 
     _draw_over(pixels, spot, 1, paint)
 
@@ -192,7 +192,7 @@ def privacy_blur(pixels: np.ndarray, spot: Spot, rng: Rng) -> None:
         )
         hidden = cv2.resize(small, (width, height), interpolation=cv2.INTER_NEAREST)
     else:
-        hidden = np.full_like(part, _colour(rng))
+        hidden = np.full_like(part, any_colour(rng))
     alpha = np.ones((height, width), np.float32)
     if rng.random() < 0.4:
         radius = np.hypot(np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width))
@@ -208,7 +208,7 @@ def _outside(pixels: np.ndarray, rng: Rng, thinnest: float, thickest: float) -> 
 
 
 def border(pixels: np.ndarray, _spot: Spot, rng: Rng) -> None:
-    colour = ((0, 0, 0), (255, 255, 255), _colour(rng))[rng.integers(3)]
+    colour = ((0, 0, 0), (255, 255, 255), any_colour(rng))[rng.integers(3)]
     for bar in _outside(pixels, rng, 0.005, 0.15):
         pixels[bar] = colour
 

@@ -12,26 +12,26 @@ from pyforensics.overlay.view import SIDE, area_view
 from pyforensics.training.cameras import Jpeg, Rng, log_uniform
 from pyforensics.training.clones import decoys
 from pyforensics.training.edits.canvas import Canvas, make_canvas
-from pyforensics.training.edits.layers import Layer
+from pyforensics.training.edits.cut_outs import cut_out
 from pyforensics.training.edits.pictures import POINTERS, with_edits
 from pyforensics.training.marks import with_marks
 from pyforensics.training.store import Store
+from pyforensics.training.symbols import with_symbol
 
 FORMATS = ((256, 384, 4), (384, 512, 4), (384, 512, 4), (480, 640, 8), (512, 768, 8))  # height, width, cell
 # With how often each is drawn. Rings and boxes are left out: what they hold may be an edit.
 OVERLAYS = {
-    "logo": 0.22,
-    "silhouette": 0.2,
-    "caption": 0.18,
-    "privacy_blur": 0.18,
-    "stamp": 0.12,
+    "logo": 0.17,
+    "symbol": 0.3,
+    "caption": 0.17,
+    "privacy_blur": 0.16,
+    "stamp": 0.1,
     "graphic": 0.06,
     "blurred_fill": 0.04,
 }
-EDITS_A_SCENE, OVERLAYS_A_SCENE = 2, 4
+OVERLAYS_A_SCENE, EDITS_A_SCENE, PLAIN_PASTES_A_SCENE = 4, 2, 1
 FAINT_SHARE = 0.3  # of the logos and captions, since see-through ones mislead the fusion most
 TWIN_SHARE = 0.35  # of the overlays get a twin that is none, or a box or an ellipse would speak for one
-SHEET = 192  # pixels a side, on which a silhouette is drawn
 MIN_CELLS = 6
 MIN_CHANGE = 3  # grey levels, for a pixel to be part of an overlay
 
@@ -65,6 +65,10 @@ class OverlayStore(Store):
             yield pixels, mask, False
             if rng.random() < 0.5:
                 yield *_marked_edit(pixels, mask, rng), False
+        for _ in range(PLAIN_PASTES_A_SCENE):  # unmatched in colour, or a compact object would pass for a sticker
+            if found := cut_out(self.sources, canvas.pixels[..., 0].size * log_uniform(rng, 0.01, 0.15), rng):
+                pixels = canvas.pixels.copy()
+                yield pixels, found.layer.anywhere_in(canvas.shape, rng).paste_into(pixels), False
         subject = canvas.segment(rng, 0.002, 0.4)
         yield canvas.pixels, _any_patch(canvas.shape, rng) if subject is None else subject > 0, False
 
@@ -72,42 +76,26 @@ class OverlayStore(Store):
 def with_overlay(pixels: np.ndarray, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
     """The picture with one, and where it lies."""
     kind = str(rng.choice(list(OVERLAYS), p=list(OVERLAYS.values())))
-    if kind == "silhouette":
-        marked = _with_silhouette(pixels, rng)
+    if kind == "symbol":
+        marked = with_symbol(pixels, rng)
     elif kind == "stamp":
         marked = (decoys.marked if rng.random() < 0.7 else decoys.captioned)(pixels, rng)
     else:
         marked = with_marks(pixels, rng, kind=kind)
     where = _changed(pixels, marked)
+    if kind == "symbol" and rng.random() < 0.6:
+        where = _with_holes_filled(where)
     if kind in ("logo", "caption", "stamp") and rng.random() < FAINT_SHARE:
         opacity = rng.uniform(0.35, 0.75)
         marked = cv2.addWeighted(marked, opacity, pixels, 1 - opacity, 0)
     return marked, where
 
 
-def _with_silhouette(pixels: np.ndarray, rng: Rng) -> np.ndarray:
-    """A symbol in one see-through ink, as a channel's logo is: discs and triangles, mirrored or set in a ring."""
-    height, width = pixels.shape[:2]
-    side = round(min(height, width) * log_uniform(rng, 0.08, 0.4))
-    sheet = np.zeros((SHEET, SHEET), np.uint8)
-    turns, is_mirrored = int(rng.choice((1, 1, 1, 3, 4, 5, 8))), rng.random() < 0.7
-    for part in range(rng.integers(1, 6)):
-        ink = (0,) if part and rng.random() < 0.3 else (255,)
-        corners = rng.uniform(-0.27, 0.27, (3, 2)) * SHEET * (rng.random() < 0.8)
-        radius = round(SHEET * rng.uniform(0.06, 0.22)) if rng.random() < 0.65 or not corners.any() else 0
-        for angle in np.arange(turns) * 2 * np.pi / turns:
-            turned = corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-            for points in (turned, turned * (-1, 1))[: 1 + is_mirrored]:
-                if radius:
-                    cv2.circle(sheet, (points[0] * 0.7 + SHEET / 2).astype(int).tolist(), radius, ink, cv2.FILLED)
-                else:
-                    cv2.fillPoly(sheet, [(points * 1.3 + SHEET / 2).astype(np.int32)], ink)
-    alpha = cv2.resize(sheet, (side, side), interpolation=cv2.INTER_AREA) * np.float32(rng.uniform(0.3, 1) / 255)
-    colour = rng.choice((0, 255)) if rng.random() < 0.6 else rng.integers(256, size=3)
-    top, left = rng.integers((height - side, width - side)).tolist()
-    marked = pixels.copy()
-    Layer(np.full((side, side, 3), colour, np.uint8), alpha, top, left).lay_on(marked)
-    return marked
+def _with_holes_filled(mask: np.ndarray) -> np.ndarray:
+    """Unless they are most of it: a thin ring may have an edit inside."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    filled = cv2.drawContours(np.zeros(mask.shape, np.uint8), outlines, -1, (1,), cv2.FILLED) > 0
+    return filled if filled.sum() < 2 * mask.sum() else mask
 
 
 def _changed(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -39,6 +39,17 @@ class Layer:
         below = np.ascontiguousarray(picture[self.slices])
         picture[self.slices] = cv2.blendLinear(np.ascontiguousarray(self.pixels), below, self.alpha, 1 - self.alpha)
 
+    def paste_into(self, picture: np.ndarray) -> np.ndarray:
+        """Lays on the picture what fits it, and returns where."""
+        layer, mask = self.within(picture.shape[:2]), np.zeros(picture.shape[:2], bool)
+        layer.lay_on(picture)
+        mask[layer.slices] = layer.alpha > 0.5
+        return mask
+
+    def anywhere_in(self, shape: tuple[int, int], rng: Rng) -> Layer:
+        top, left = rng.integers(np.maximum(1, np.subtract(shape, self.alpha.shape))).tolist()
+        return replace(self, top=top, left=left)
+
 
 def bounds(selected: np.ndarray, margin: int = MARGIN) -> tuple[slice, slice]:
     x, y, width, height = cv2.boundingRect(selected.view(np.uint8))
