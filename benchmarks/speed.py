@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import importlib.util
 import sys
 import tempfile
@@ -206,6 +207,8 @@ def main() -> None:
     sections = args.only or SECTIONS
     skipped = [] if has_bench_extra() else [name for name in sections if name in NEED_THE_EXTRA]
     sections = [name for name in sections if name not in skipped]
+    for package in filter(None, (speed_release.TODAY, args.release)):
+        compileall.compile_dir(package / "pyforensics", quiet=1)  # as pip does, or start-up may include compiling
     with tempfile.TemporaryDirectory() as folder, baselines_on_two_threads():
         work = Path(folder)
         if "release" in sections:
