@@ -15,6 +15,7 @@ from tables import Table
 from timing import COLUMBIA, DSO, EXAMPLE, Targets, Timing, output_of, photo, timed
 
 from pyforensics import Analyzer
+from pyforensics.models import CHECK_KINDS
 
 MIXED = [((384, 256), "jpg"), ((800, 600), "png"), (COLUMBIA, "jpg"), ((1600, 1200), "jpg"), (DSO, "jpg")]
 FOLDER_FILES = 100
@@ -96,7 +97,7 @@ def _training_steps(work: Path) -> list[list]:
 
     pool, rows = PhotoPool([photo(work, *kind) for kind in MIXED], work / "cache"), []
     for kind in RECIPES:
-        changes = {"examples": 40} if kind in ("fusion", "outline", "overlay") else {}
+        changes = {"examples": 40} if kind in ("fusion", *CHECK_KINDS) else {}
         task = TASKS[kind](recipe_for(kind, "default", changes), pool, pool, 0, "cpu")
         step = partial(lambda task: task.loss(0, np.random.default_rng(0)).backward(), task)
         rows.append([f"a training step of {kind}, making all its examples", timed(step, 0, 1, warm=False)])

@@ -20,12 +20,9 @@ from pyforensics.outline.views import MIN_SITES, REDUCTIONS, SIDE, SITES, cell_i
 from pyforensics.parallel import available_cores
 from pyforensics.training.cameras import Rng
 from pyforensics.training.checkpoints import Part
-from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.loop import Recipe, Task
 from pyforensics.training.outline_examples import Outline, OutlineStore
 from pyforensics.training.photos import PhotoPool
-from pyforensics.training.segments import Segments
-from pyforensics.training.store import folder_for
 
 WHOLE_LOSS_WEIGHT = 0.7  # against the sites' own
 
@@ -57,15 +54,7 @@ class OutlineTask(Task):
     network: OutlineNetwork
 
     def _outlines_of(self, pool: PhotoPool, seed: int, pictures: int) -> list[Outline]:
-        segments = Segments(self.materials.segments, pool)
-        makings = [
-            seed,
-            Bundle.shipped("fusion").sha256,
-            [one.sha256 for one in pool.entries],
-            segments.outlined.tolist(),
-        ]
-        folder = folder_for(pool.cache, "outlines", makings)
-        store = OutlineStore(folder, Sources(pool, segments), seed)
+        store = OutlineStore.in_cache("outlines", pool, self.materials.segments, seed, Bundle.shipped("fusion").sha256)
         store.make_missing(range(pictures), available_cores())
         outlines = [outline for number in range(pictures) for outline in store.load(number)]
         if len({one.is_cut for one in outlines}) < 2:

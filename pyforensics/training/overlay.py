@@ -15,12 +15,9 @@ from pyforensics.overlay.view import SIDE
 from pyforensics.parallel import available_cores
 from pyforensics.training.cameras import Rng
 from pyforensics.training.checkpoints import Part
-from pyforensics.training.edits.canvas import Sources
 from pyforensics.training.loop import Recipe, Task
 from pyforensics.training.overlay_examples import OverlayStore
 from pyforensics.training.photos import PhotoPool
-from pyforensics.training.segments import Segments
-from pyforensics.training.store import folder_for
 
 Examples = tuple[np.ndarray, np.ndarray]  # views, and whether each shows an overlay
 MIN_SCENES = 4  # enough to have both kinds
@@ -51,9 +48,7 @@ class OverlayTask(Task):
     recipe: OverlayRecipe
 
     def _examples_of(self, pool: PhotoPool, seed: int, scenes: int) -> Examples:
-        segments = Segments(self.materials.segments, pool)
-        makings = [seed, [one.sha256 for one in pool.entries], segments.outlined.tolist()]
-        store = OverlayStore(folder_for(pool.cache, "overlays", makings), Sources(pool, segments), seed)
+        store = OverlayStore.in_cache("overlays", pool, self.materials.segments, seed)
         numbers = range(max(scenes, MIN_SCENES))
         store.make_missing(numbers, available_cores())
         views, is_overlay = zip(*map(store.load, numbers), strict=True)

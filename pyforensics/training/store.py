@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset
@@ -16,6 +17,8 @@ from tqdm import tqdm
 from pyforensics.stored import replacing
 from pyforensics.training.cameras import Rng
 from pyforensics.training.edits.canvas import Sources
+from pyforensics.training.photos import PhotoPool
+from pyforensics.training.segments import Segments
 
 
 def folder_for(cache: Path, name: str, makings: object) -> Path:
@@ -30,6 +33,13 @@ class Store(Dataset[int], ABC):
     folder: Path
     sources: Sources
     seed: int
+
+    @classmethod
+    def in_cache(cls, name: str, pool: PhotoPool, segments: Path | None, seed: int, *model_hashes: str) -> Self:
+        """For examples that depend only on the photos, their segments, the seed and those models."""
+        found = Segments(segments, pool)
+        makings = [seed, *model_hashes, [one.sha256 for one in pool.entries], found.outlined.tolist()]
+        return cls(folder_for(pool.cache, name, makings), Sources(pool, found), seed)
 
     def make_missing(self, numbers: Sequence[int], workers: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -54,7 +54,7 @@ def make_picture(
     pixels, mask = canvas.pixels, np.zeros(canvas.shape, bool)
     if edited and fill_rng:
         pixels = pixels.copy()
-        _apply(generative_fill(sources, canvas, fill_rng, rng), pixels, mask)
+        mask |= generative_fill(sources, canvas, fill_rng, rng).paste_into(pixels)
     elif edited:
         pixels, mask = with_edits(sources, canvas, rng)
 
@@ -90,14 +90,9 @@ def with_edits(sources: Sources, canvas: Canvas, rng: Rng) -> tuple[np.ndarray, 
             if layer := edit(sources, canvas, rng):
                 if edit is pastes.pasted_object and rng.random() < 0.15:
                     _cast_shadow(layer, pixels, rng)
-                _apply(layer, pixels, mask)
+                mask |= layer.paste_into(pixels)
         if MIN_EDITED_PIXELS < np.count_nonzero(mask) < MAX_EDITED_SHARE * mask.size:
             return pixels, mask
-
-
-def _apply(layer: Layer, pixels: np.ndarray, mask: np.ndarray) -> None:
-    layer.lay_on(pixels)
-    mask[layer.slices] |= layer.alpha > 0.5
 
 
 def _cast_shadow(layer: Layer, pixels: np.ndarray, rng: Rng) -> None:
